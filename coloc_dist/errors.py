@@ -1,0 +1,9 @@
+"""The errors that a user can act on. The command line prints them as one line."""
+
+
+class ColocError(Exception):
+    """Its message names the cause and the remedy."""
+
+
+class Unreadable(ColocError):
+    """One input cannot be read. Its message becomes the reason in `skipped.parquet`."""

@@ -1,0 +1,54 @@
+"""Everything that can change a result. This package imports no numerical library."""
+
+import difflib
+from typing import Any, Literal, Self
+
+from pydantic import Field, ValidationError
+
+from coloc_dist.errors import ColocError
+from coloc_dist.settings import dino, sift
+from coloc_dist.settings.backbone import BackboneSettings
+from coloc_dist.settings.model import ModelSettings
+from coloc_dist.settings.section import Section
+
+PRESETS = {"dino": dino.PRESETS, "sift": sift.PRESETS}
+
+
+class RunSettings(Section):
+    recipe: Literal["dino", "sift"] = Field("dino", description="How pixels become candidates.")
+    preset: str = Field("default", description="A named set of the recipe's settings.")
+    frame_step: int = Field(10, ge=1, description="Sample every Nth frame of a video.")
+    frame_folders: bool = Field(
+        False, description="Read each folder of images inside a class as one video."
+    )
+
+
+class Settings(sift.SiftSettings, BackboneSettings, dino.DinoSettings, ModelSettings, RunSettings):
+    @classmethod
+    def of(cls, **given: Any) -> Self:
+        """The recipe's default preset, under the named preset, under the given values.
+
+        >>> Settings.of(recipe="sift", noise=0.2).noise
+        0.2
+        """
+        try:
+            named = cls(**given)
+        except ValidationError as error:
+            raise ColocError(_explain(error)) from None
+        presets = PRESETS[named.recipe]
+        if named.preset not in presets:
+            raise ColocError(
+                f"The {named.recipe} recipe has no preset {named.preset!r}. "
+                f"Choose one of: {', '.join(presets)}."
+            )
+        return cls(**presets["default"] | presets[named.preset] | given)
+
+
+def _explain(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    name = str(problem["loc"][0])
+    if problem["type"] != "extra_forbidden":
+        return f"{name} cannot be {problem['input']!r}: {problem['msg'].lower()}."
+    close = difflib.get_close_matches(name, Settings.model_fields, n=1)
+    remedy = f"Did you mean {close[0]}?" if close else "`coloc run --help` lists them."
+    return f"There is no setting {name!r}. {remedy}"

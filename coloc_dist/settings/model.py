@@ -1,0 +1,33 @@
+"""The objective and its solver. Each recipe's presets set the weights that suit it."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from coloc_dist.settings.section import Section
+
+
+class ModelSettings(Section):
+    candidates: int = Field(20, ge=1, le=200, description="Most candidate boxes in an image.")
+    similarity: float = Field(1.0, ge=0, description="Weight of the similarity term L; 0 is off.")
+    discriminability: float = Field(0.6, ge=0, description="μ, the weight of A; 0 is off.")
+    temporal: float = Field(1.8, ge=0, description="μ_t, the weight of U; 0 is off.")
+    prior_weight: float = Field(0.1, ge=0, description="λ, the weight of the priors; 0 is off.")
+    image_weight: float = Field(1.0, ge=0, description="α, the image model's weight under noise.")
+    neighbours: int = Field(20, ge=1, le=200, description="Similar boxes that each box keeps.")
+    bandwidth: float = Field(
+        1.0, gt=0, description="Width of the similarity kernel, in the class's own distances."
+    )
+    ridge: float = Field(1.0, gt=0, description="κ of A, relative to the features' variance.")
+    dimensions: int = Field(256, ge=1, le=2048, description="Most dimensions of A's factor.")
+    noise: float = Field(
+        0.0, ge=0, lt=1, description="Largest share of a class that may lack the object."
+    )
+    video_model: Literal["video", "smoothed", "image"] = Field(
+        "video", description="Paths through shots, or the paper's two per-frame baselines."
+    )
+    edge_threshold: float = Field(
+        0.6, ge=0, le=1, description="Temporal similarity under which an edge is pruned."
+    )
+    method: Literal["blockwise", "away"] = Field("blockwise", description="The solver's method.")
+    tolerance: float = Field(1e-3, gt=0, description="Relative duality gap at which to stop.")

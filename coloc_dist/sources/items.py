@@ -1,0 +1,42 @@
+"""The inputs of a run, and the pictures that they decode to."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from numpy.typing import NDArray
+
+Kind = Literal["image", "video", "frames"]
+
+
+@dataclass(frozen=True)
+class Item:
+    """One input: an image, a video file or a folder of frames."""
+
+    path: str
+    """Absolute, or a URL. A member of an archive is the archive's path, `/` and its name."""
+    kind: Kind
+    stamp: str
+    """Differs once the item may have changed; found without reading it."""
+
+
+@dataclass(frozen=True)
+class Span:
+    """What one task decodes of an item: a still, or a stretch of a video's sampled frames."""
+
+    item: Item
+    frames: range | None = None
+    """The sampled frames' indices in the whole video; None for a still."""
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A still or a sampled frame, upright."""
+
+    pixels: NDArray
+    """`(height, width, 3)` uint8 RGB, perhaps reduced."""
+    width: int
+    height: int
+    """The full size, as a viewer shows it."""
+    frame: int | None = None
+    after_cut: bool = False
+    """Whether a new shot began since the sampled frame before this one."""

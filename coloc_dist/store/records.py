@@ -1,0 +1,34 @@
+"""What a run directory says of itself and of each class, as JSON."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+FORMAT_VERSION = 1
+
+
+class RunRecord(BaseModel):
+    format_version: int
+    package_version: str
+    settings: dict[str, Any]
+
+
+class ClassRecord(BaseModel):
+    label: str
+    state: Literal["waiting", "running", "done", "failed"]
+    reason: str = ""
+    """Why it failed."""
+    digest: str = ""
+    """Of the inputs and settings that gave the published tables."""
+    images: int = 0
+    absent: int = 0
+    skipped: int = 0
+    mean_score: float = 0.0
+    doubts: list[str] = []
+    """Signs, found without truth, that the boxes are wrong."""
+    gap: float = 0.0
+    rounds: int = 0
+    gaps: list[float] = []
+    """The relative duality gap, round by round."""
+    seconds: dict[str, float] = {}
+    """Wall time by stage."""

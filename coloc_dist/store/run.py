@@ -1,0 +1,77 @@
+"""A run directory: its records and tables."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any, Self
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pydantic import ValidationError
+
+from coloc_dist.errors import ColocError
+from coloc_dist.store.files import Folder, file_stem
+from coloc_dist.store.records import FORMAT_VERSION, ClassRecord, RunRecord
+from coloc_dist.store.tables import SCHEMAS
+
+
+@dataclass(frozen=True)
+class Run:
+    """The results in a run directory. Finished classes can be read while others run."""
+
+    folder: Folder
+    settings: dict[str, Any]
+
+    @classmethod
+    def open(cls, url: str | os.PathLike[str]) -> Self:
+        folder = Folder.at(url)
+        try:
+            record = RunRecord.model_validate_json(folder.read("run.json"))
+        except (FileNotFoundError, NotADirectoryError, ValidationError):
+            raise ColocError(
+                f"{folder} is not a run directory. Name the folder that was given to --out."
+            ) from None
+        if record.format_version > FORMAT_VERSION:
+            raise ColocError(
+                f"{folder} was written by coloc_dist {record.package_version}. Upgrade to read it."
+            )
+        return cls(folder, record.settings)
+
+    @classmethod
+    def create(cls, url: str | os.PathLike[str], settings: dict[str, Any]) -> Self:
+        folder = Folder.at(url)
+        record = RunRecord(
+            format_version=FORMAT_VERSION, package_version=version("coloc_dist"), settings=settings
+        )
+        folder.write("run.json", record.model_dump_json(indent=1).encode())
+        return cls(folder, settings)
+
+    def records(self) -> list[ClassRecord]:
+        """Every class, by label."""
+        folder = self.folder / "classes"
+        records = (ClassRecord.model_validate_json(folder.read(name)) for name in folder.names())
+        return sorted(records, key=lambda record: record.label)
+
+    def labels(self) -> list[str]:
+        """The finished classes."""
+        return [record.label for record in self.records() if record.state == "done"]
+
+    def table(self, name: str, label: str | None = None) -> pa.Table:
+        """One of `SCHEMAS`, for one class or for all that are finished."""
+        if label is None:
+            parts = [self.table(name, label) for label in self.labels()]
+            return pa.concat_tables([SCHEMAS[name].empty_table(), *parts])
+        data = (self.folder / f"{name}.parquet").read(f"{file_stem(label)}.parquet")
+        return pq.ParquetFile(pa.BufferReader(data)).read(use_threads=False)
+
+    def publish(self, label: str, tables: Mapping[str, pa.Table]) -> None:
+        for name, table in tables.items():
+            sink = pa.BufferOutputStream()
+            pq.write_table(table.cast(SCHEMAS[name]), sink, compression="zstd")
+            folder = self.folder / f"{name}.parquet"
+            folder.write(f"{file_stem(label)}.parquet", sink.getvalue().to_pybytes())
+
+    def note(self, record: ClassRecord) -> None:
+        name = f"{file_stem(record.label)}.json"
+        (self.folder / "classes").write(name, record.model_dump_json().encode())

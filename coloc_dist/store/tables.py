@@ -1,0 +1,39 @@
+"""The tables of a run directory. Each is a folder with one Parquet file per class."""
+
+import pyarrow as pa
+
+_IMAGE = [("label", pa.string()), ("path", pa.string()), ("frame", pa.int32())]
+CORNERS = ["x0", "y0", "x1", "y1"]
+_BOX = [(corner, pa.int32()) for corner in CORNERS]
+
+SCHEMAS = {
+    # The result, sorted by path, frame and rank. `given` marks a user's example.
+    "boxes": pa.schema(
+        [
+            *_IMAGE,
+            ("rank", pa.int32()),
+            *_BOX,
+            ("width", pa.int32()),
+            ("height", pa.int32()),
+            ("score", pa.float32()),
+            ("present", pa.bool_()),
+            ("given", pa.bool_()),
+        ]
+    ),
+    "skipped": pa.schema([("label", pa.string()), ("path", pa.string()), ("reason", pa.string())]),
+    # A row for each rank-0 box, in the same order.
+    "images": pa.schema(
+        [
+            *_IMAGE,
+            ("shot", pa.int32()),  # counted from 0 in each video; null for a still
+            ("fingerprint", pa.string()),  # of the item's bytes, so equal across classes
+            ("group", pa.int32()),  # shared, within a class, by a video or by near-copies
+            ("outsider", pa.float32()),  # higher where the joint model doubts the image
+            ("outsider_alone", pa.float32()),  # the same by the image model; null without noise
+        ]
+    ),
+    # Every candidate, in the same order of images. `order` is the recipe's own, from 0.
+    "candidates": pa.schema(
+        [*_IMAGE, ("order", pa.int32()), *_BOX, ("prior", pa.float32()), ("chosen", pa.bool_())]
+    ),
+}

@@ -1,0 +1,31 @@
+"""How recipes, model and solver spread work without knowing where it runs."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, Protocol, TypeVar
+
+T = TypeVar("T")
+
+
+class Workers(Protocol):
+    """Applies a module-level function along `columns`, in order; `shared` goes to every call."""
+
+    def map(self, function: Callable[..., T], *columns: Iterable[Any], **shared: Any) -> list[T]:
+        """Return the results."""
+
+    def keep(self, function: Callable[..., T], *columns: Iterable[Any], **shared: Any) -> list[T]:
+        """Leave the results where they were made, and return opaque handles.
+
+        A handle may only be passed back, as an element of a column or as a shared value.
+        """
+
+
+class Inline:
+    """Workers that are this process."""
+
+    def map(self, function: Callable[..., T], *columns: Iterable[Any], **shared: Any) -> list[T]:
+        return [function(*row, **shared) for row in zip(*columns, strict=True)]
+
+    keep = map
+
+
+INLINE = Inline()
