@@ -1,0 +1,164 @@
+"""The feasible sets, and their linear oracle.
+
+A block is a still or a shot. Its part of z is a mass in [0, 1] times a mixture of its boxes or
+paths. Every mass is 1, unless `keep` asks only that Σ mass × the block's images ≥ keep.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+
+from coloc_dist.solver.objective import checked
+from coloc_dist.solver.quota import cheapest_masses
+from coloc_dist.solver.stills import Stills
+from coloc_dist.workers import INLINE, Workers
+
+# Images in one task: fewer spread over more workers, more make up for a task's overhead.
+CHUNK_IMAGES = 2048
+
+
+class Blocks(Protocol):
+    """Some stills, or some shots, at unit mass and with their own numbering of boxes."""
+
+    def cheapest(self, cost: NDArray) -> NDArray:
+        """The box that each image has in the vertex of least cost."""
+
+    def settle(self, cost: NDArray, steepness: NDArray, state: Any) -> tuple[NDArray, Any]:
+        """Minimise Σ cost p + steepness p², resuming from the last call's state or from None."""
+
+
+@dataclass(frozen=True)
+class Chunk:
+    blocks: Blocks
+    images: NDArray
+    boxes: NDArray
+    """Where its images and boxes stand in the whole domain."""
+
+
+@dataclass(frozen=True)
+class Vertex:
+    boxes: NDArray
+    """`(images,)`: an index into z for every image, kept or not."""
+    masses: NDArray
+    """`(images,)`: 0 or 1, but for one shot that may just fill the quota."""
+
+    @property
+    def selected(self) -> NDArray:
+        """The boxes of the images kept, taking a part of a shot as all of it."""
+        return self.boxes[self.masses > 0]
+
+
+class Domain:
+    """What the methods see of `OnePerImage` and `Paths`."""
+
+    def __init__(
+        self, counts: NDArray, lengths: NDArray, shots: Sequence[Chunk], keep: int | None
+    ) -> None:
+        self.counts = counts
+        self.starts = counts.cumsum() - counts
+        self.size = int(counts.sum())
+        self.lengths = lengths
+        self.first_images = lengths.cumsum() - lengths
+        self.keep = _checked_keep(keep, len(counts))
+        self.may_drop = self.keep < len(counts)
+        self.chunks = [*self._still_chunks(), *shots]
+
+    def cheapest(self, cost: ArrayLike) -> NDArray:
+        """The oracle's choice for a `(boxes,)` cost: an index into it for each image kept."""
+        return Oracle(self, INLINE)(checked("cost", cost, (self.size,))).selected
+
+    def _still_chunks(self) -> Iterator[Chunk]:
+        stills = self.first_images[self.lengths == 1]
+        for first in range(0, len(stills), CHUNK_IMAGES):
+            images = stills[first : first + CHUNK_IMAGES]
+            counts = self.counts[images]
+            yield Chunk(Stills(counts), images, _ranges(self.starts[images], counts))
+
+
+class OnePerImage(Domain):
+    """One box in each image, or in at least `keep` of them. `counts` gives each image's boxes."""
+
+    def __init__(self, counts: ArrayLike, keep: int | None = None) -> None:
+        counts = _checked_counts(counts)
+        super().__init__(counts, np.ones_like(counts), [], keep)
+
+
+class Paths(Domain):
+    """One path through each shot and one box in each still, in at least `keep` images.
+
+    `edges` is `(boxes, boxes)`, non-zero at (a, b) where a path may step from box a to box b of
+    the next image. Images joined by edges form a shot, which is kept or dropped whole.
+    """
+
+    def __init__(self, counts: ArrayLike, edges: Any, keep: int | None = None) -> None:
+        raise NotImplementedError
+
+
+class Oracle:
+    """A domain whose chunks lie on the workers. Each call is one map."""
+
+    def __init__(self, domain: Domain, workers: Workers) -> None:
+        self.domain = domain
+        self._workers = workers if len(domain.chunks) > 1 else INLINE
+        self._blocks = self._workers.keep(_place, [chunk.blocks for chunk in domain.chunks])
+
+    def __call__(self, cost: NDArray) -> Vertex:
+        """The vertex y that minimises cost'y."""
+        return self.vertex(cost, self.map(_cheapest, self.split(cost)))
+
+    def map(self, function: Callable[..., Any], *columns: Sequence[Any]) -> list[Any]:
+        return self._workers.map(function, self._blocks, *columns)
+
+    def split(self, vector: NDArray) -> list[NDArray]:
+        return [vector[chunk.boxes] for chunk in self.domain.chunks]
+
+    def join(self, parts: Sequence[NDArray]) -> NDArray:
+        vector = np.zeros(self.domain.size)
+        for chunk, part in zip(self.domain.chunks, parts, strict=True):
+            vector[chunk.boxes] = part
+        return vector
+
+    def vertex(self, cost: NDArray, choices: Sequence[NDArray]) -> Vertex:
+        """Gather each chunk's cheapest boxes, and decide which blocks to keep."""
+        domain = self.domain
+        boxes = np.empty(len(domain.counts), np.int64)
+        for chunk, choice in zip(domain.chunks, choices, strict=True):
+            boxes[chunk.images] = chunk.boxes[choice]
+        if not domain.may_drop:
+            return Vertex(boxes, np.ones(len(boxes)))
+        block_cost = np.add.reduceat(cost[boxes], domain.first_images)
+        masses = cheapest_masses(block_cost, domain.lengths, domain.keep)
+        return Vertex(boxes, masses.repeat(domain.lengths))
+
+
+def _place(blocks: Blocks) -> Blocks:
+    return blocks
+
+
+def _cheapest(blocks: Blocks, cost: NDArray) -> NDArray:
+    return blocks.cheapest(cost)
+
+
+def _ranges(starts: NDArray, counts: NDArray) -> NDArray:
+    """`range(start, start + count)` for each pair, end to end."""
+    return np.arange(counts.sum()) + (starts - (counts.cumsum() - counts)).repeat(counts)
+
+
+def _checked_counts(counts: ArrayLike) -> NDArray:
+    array = np.asarray(counts)
+    if array.ndim != 1 or not array.size or array.dtype.kind not in "iu" or array.min() < 1:
+        raise ValueError("counts must list a whole number of boxes, at least 1, for each image.")
+    return array.astype(np.int64)
+
+
+def _checked_keep(keep: Any, images: int) -> int:
+    if keep is None:
+        return images
+    if not isinstance(keep, Real) or not 0 <= float(keep) <= images or keep % 1:
+        raise ValueError(f"keep must be a whole number of images from 0 to {images}, not {keep}.")
+    return int(float(keep))

@@ -1,0 +1,109 @@
+"""Run a method until its duality gap is small, then round."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from coloc_dist.solver.away import away
+from coloc_dist.solver.blockwise import blockwise
+from coloc_dist.solver.domains import Domain, Oracle
+from coloc_dist.solver.iterate import Iterate, spread
+from coloc_dist.solver.objective import Objective, dot
+from coloc_dist.workers import INLINE, Workers
+
+# Each method with its default limit on rounds.
+METHODS = {"blockwise": (blockwise, 1_000), "away": (away, 10_000)}
+# A gap under this share of f's terms is rounding error. It ends a run whose optimum is f = 0.
+PRECISION = 1e-13
+
+Stop = Literal["tolerance", "precision", "max_rounds"]
+
+
+@dataclass(frozen=True)
+class Result:
+    relaxed: NDArray
+    """`(boxes,)`: z."""
+    selected: NDArray
+    """The rounded solution: one index into z for each image kept, ascending."""
+    value: float
+    rounded_value: float
+    """f at `relaxed` and at `selected`."""
+    gradient: NDArray
+    """`(boxes,)`: 2Hz + c."""
+    gaps: list[float]
+    """The relative duality gap after each round."""
+    stopped: Stop
+
+    @property
+    def gap(self) -> float:
+        """A bound on (value - the optimum) / |value|."""
+        return self.gaps[-1]
+
+    @property
+    def rounds(self) -> int:
+        """Passes over H before the final rounding."""
+        return len(self.gaps)
+
+
+def minimize(
+    H: Any,
+    c: ArrayLike,
+    domain: Domain,
+    *,
+    method: str = "blockwise",
+    tol: float = 1e-6,
+    max_rounds: int | None = None,
+    workers: Workers = INLINE,
+    progress: Callable[[int, float], object] | None = None,
+) -> Result:
+    """Minimise z'Hz + c'z over the domain, and round the result to one box per image kept.
+
+    H is positive semidefinite: an array, a sparse matrix, or a symmetric operator with `H @ V`
+    and `H.diagonal()`. `tol` is the relative duality gap at which to stop. `progress` is called
+    after each round with the rounds so far and the gap.
+    """
+    if method not in METHODS:
+        raise ValueError(f"method must be one of {', '.join(METHODS)}, not {method!r}.")
+    if not isinstance(domain, Domain):
+        raise ValueError("domain must be a OnePerImage or a Paths.")
+    iterates, default_rounds = METHODS[method]
+    limit = default_rounds if max_rounds is None else max_rounds
+    if not (tol >= 0 and limit >= 1):
+        raise ValueError(f"tol must be at least 0 and max_rounds at least 1, not {tol}, {limit}.")
+    objective = Objective.of(H, c, domain.size, len(domain.counts))
+    oracle = Oracle(domain, workers)
+
+    gaps: list[float] = []
+    stopped: Stop
+    for iterate in iterates(objective, oracle):
+        z, gradient, vertex = iterate.z, iterate.gradient, iterate.vertex
+        value = dot(z, gradient + objective.c) / 2
+        gap = max(dot(gradient, z) - dot(gradient[vertex.boxes], vertex.masses), 0.0)
+        gaps.append(gap / max(abs(value), gap * PRECISION, np.finfo(float).tiny.item()))
+        if progress:
+            progress(len(gaps), gaps[-1])
+        if gaps[-1] <= tol:
+            stopped = "tolerance"
+        elif gap <= PRECISION * dot(z, objective.diagonal + np.abs(objective.c)):
+            stopped = "precision"
+        elif len(gaps) >= limit:
+            stopped = "max_rounds"
+        else:
+            continue
+        break
+    selected, rounded_value = _round(objective, oracle, iterate)
+    return Result(z, selected, value, rounded_value, gradient, gaps, stopped)
+
+
+def _round(objective: Objective, oracle: Oracle, last: Iterate) -> tuple[NDArray, float]:
+    """The better of the vertex nearest to z and the oracle's answers, in one pass over H."""
+    # For y of zeros and ones, |y - z|² = y'(1 - 2z) + a constant.
+    choices = [oracle(1 - 2 * last.z).selected, *last.roundings]
+    points = np.column_stack([spread(choice, 1.0, len(last.z)) for choice in choices])
+    costs = objective.times(points) + objective.c[:, None]
+    values = [float(cost[choice].sum()) for cost, choice in zip(costs.T, choices, strict=True)]
+    best = int(np.argmin(values))
+    return choices[best], values[best]
