@@ -23,6 +23,12 @@ class ModelSettings(Section):
     noise: float = Field(
         0.0, ge=0, lt=1, description="Largest share of a class that may lack the object."
     )
+    evidence_weight: float = Field(
+        1.0, ge=0, description="Under noise, the weight of the recipe's evidence for the object."
+    )
+    outlier_margin: float = Field(
+        3.0, ge=0, description="Standard deviations by which an outsider's cost must stand out."
+    )
     video_model: Literal["video", "smoothed", "image"] = Field(
         "video", description="Paths through shots, or the paper's two per-frame baselines."
     )

@@ -1,0 +1,82 @@
+"""The joint choice of one box for each image of a class, and of the images that lack the object."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from coloc_dist.model.objective import Objective, Problem
+from coloc_dist.settings.model import ModelSettings
+from coloc_dist.solver import OnePerImage, Paths, Result, minimize
+from coloc_dist.workers import INLINE, Workers
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Each array is `(images,)`."""
+
+    selected: NDArray
+    """The chosen box, as an index into the class's candidates."""
+    present: NDArray
+    outsider: NDArray
+    """Higher where the image seems to lack the object."""
+    outsider_alone: NDArray | None
+    """The same by the image model alone."""
+    result: Result
+
+
+def choose(problem: Problem, settings: ModelSettings, workers: Workers = INLINE) -> Choice:
+    counts = problem.candidates.counts
+    keep = math.ceil(len(counts) * (1 - settings.noise) - 1e-9) if settings.noise else None
+
+    def domain(edges: bool, keep: int | None = None) -> OnePerImage | Paths:
+        if edges and problem.edges.nnz:
+            return Paths(counts, problem.edges, keep)
+        return OnePerImage(counts, keep)
+
+    def solve(objective: Objective, over: OnePerImage | Paths) -> Result:
+        return minimize(
+            objective.H,
+            objective.c,
+            over,
+            method=settings.method,
+            tol=settings.tolerance,
+            workers=workers,
+        )
+
+    def cheapest(costs: NDArray) -> NDArray:
+        nothing = sparse.csr_array((len(costs), len(costs)))
+        return minimize(nothing, costs, domain(settings.video_model != "image")).selected
+
+    result = solve(problem.joint, domain(settings.video_model == "video", keep))
+    image_of = np.repeat(np.arange(len(counts)), counts)
+    kept = np.isin(np.arange(len(counts)), image_of[result.selected])
+    costs = _marginal_costs(problem.joint, result.selected, image_of)
+
+    # A dropped image takes the box that it would add most cheaply.
+    selected = cheapest(costs) if not kept.all() else result.selected.copy()
+    selected[kept] = result.selected
+    if settings.video_model == "smoothed":
+        selected = np.where(kept, cheapest(-result.relaxed), selected)
+    if problem.images is None:
+        return Choice(selected, kept, -problem.candidates.evidence, None, result)
+
+    alone = solve(problem.images, OnePerImage(np.ones_like(counts), keep))
+    outsider_alone = _marginal_costs(problem.images, alone.selected, np.arange(len(counts)))
+    outsider = costs[selected]
+    present = kept | ~_stands_out(outsider, kept, settings.outlier_margin)
+    return Choice(selected, present, outsider, outsider_alone, result)
+
+
+def _marginal_costs(objective: Objective, selected: NDArray, image_of: NDArray) -> NDArray:
+    """What each box adds to f, given the other selected boxes."""
+    y = np.zeros(len(image_of))
+    y[selected] = 1
+    return objective.c + 2 * (objective.H @ y) + (1 - 2 * y) * objective.H.diagonal()
+
+
+def _stands_out(costs: NDArray, kept: NDArray, margin: float) -> NDArray:
+    """Whether a cost lies `margin` standard deviations above the mean of the kept images."""
+    return costs > costs[kept].mean() + margin * costs[kept].std() + 1e-6

@@ -1,0 +1,63 @@
+"""A class's features in a few hundred dimensions, block by block."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from coloc_dist.recipes.interface import Features
+from coloc_dist.workers import Workers
+
+Describe = Callable[[], Features]
+
+BASIS_ROWS = 1024  # more rows give truer principal axes, at a cubic cost
+
+
+@dataclass(frozen=True)
+class Embedding:
+    """Rows are boxes, or images. `describers` and `points` are handles, one for each block."""
+
+    describers: Sequence[Describe]
+    points: Sequence[NDArray]
+    bounds: NDArray
+    """`(blocks + 1,)`: where each block's rows start."""
+
+    def __len__(self) -> int:
+        return int(self.bounds[-1])
+
+    def split(self, rows: NDArray) -> list[NDArray]:
+        return np.split(rows, self.bounds[1:-1])
+
+
+def embed(
+    describers: Sequence[Describe], sizes: Sequence[int], dimensions: int, workers: Workers
+) -> Embedding:
+    """Project on the principal axes of a seeded sample. Few enough rows keep their distances."""
+    bounds = np.cumsum([0, *sizes])
+    sampled = np.random.default_rng(0).permutation(bounds[-1]) < max(BASIS_ROWS, dimensions)
+    samples = workers.keep(_sample, describers, np.split(sampled, bounds[1:-1]))
+    [basis] = workers.keep(_principal_axes, [samples], dimensions=dimensions)
+    return Embedding(describers, workers.keep(_project, describers, basis=basis), bounds)
+
+
+def _sample(describe: Describe, sampled: NDArray) -> NDArray:
+    return describe().vectors[sampled]
+
+
+def _principal_axes(samples: Sequence[NDArray], dimensions: int) -> tuple[NDArray, NDArray]:
+    """The mean `(d,)` and the axes `(d, r)`, factored on the smaller of rows and d."""
+    rows = np.concatenate(samples)
+    mean = rows.mean(axis=0)
+    rows -= mean
+    wide = rows.shape[1] > len(rows)
+    variances, axes = np.linalg.eigh((rows @ rows.T if wide else rows.T @ rows).astype(float))
+    strong = np.flatnonzero(variances > 1e-6 * variances[-1] + 1e-12)[-dimensions:]
+    if wide:
+        return mean, rows.T @ (axes[:, strong] / np.sqrt(variances[strong])).astype(np.float32)
+    return mean, axes[:, strong].astype(np.float32)
+
+
+def _project(describe: Describe, basis: tuple[NDArray, NDArray]) -> NDArray:
+    mean, axes = basis
+    return describe().vectors @ axes - mean @ axes

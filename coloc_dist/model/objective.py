@@ -1,0 +1,105 @@
+"""One objective for images, videos and noisy sets: f(z) = z'Hz + c'z."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from operator import attrgetter
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from coloc_dist.model.discriminability import discriminability
+from coloc_dist.model.embedding import Embedding, embed
+from coloc_dist.model.operators import OverImages, Sum, Term, laplacian
+from coloc_dist.model.similarity import similarity
+from coloc_dist.model.temporal import TemporalSimilarity, position_and_size, temporal_edges
+from coloc_dist.recipes.interface import Candidates, Proposal
+from coloc_dist.settings.model import ModelSettings
+from coloc_dist.workers import INLINE, Workers
+
+
+@dataclass(frozen=True)
+class Objective:
+    H: Sum
+    c: NDArray
+
+
+@dataclass(frozen=True)
+class Problem:
+    candidates: Candidates
+    """Of the whole class."""
+    joint: Objective
+    images: Objective | None
+    """The image model alone, over images. Only a noisy set has one."""
+    edges: sparse.csr_array
+    embedding: Embedding
+    """Of the boxes."""
+
+
+def pose(
+    proposals: Sequence[Proposal],
+    shots: NDArray,
+    groups: NDArray,
+    settings: ModelSettings,
+    workers: Workers = INLINE,
+    temporal_similarity: TemporalSimilarity = position_and_size,
+) -> Problem:
+    """`proposals` are handles, one a block; `shots` and `groups` number the class's images."""
+    parts = workers.map(attrgetter("candidates"), proposals)
+    candidates = concatenate(parts)
+    counts, size = candidates.counts, len(candidates.boxes)
+
+    describers = workers.keep(attrgetter("box_features"), proposals)
+    embedding = embed(describers, [len(p.boxes) for p in parts], settings.dimensions, workers)
+    terms = _appearance(embedding, np.repeat(groups, counts), settings, workers)
+    c = -settings.prior_weight * np.log(np.maximum(candidates.prior.astype(float), 1e-12))
+
+    edges = temporal_edges(
+        candidates.boxes, counts, shots, settings.edge_threshold, temporal_similarity
+    )
+    if edges.nnz and settings.temporal and settings.video_model == "video":
+        terms.append((settings.temporal, laplacian(edges + edges.T, size)))
+    if not settings.noise:
+        return Problem(candidates, Objective(Sum(terms, size), c), None, edges, embedding)
+
+    describers = workers.keep(attrgetter("image_features"), proposals)
+    whole = embed(describers, [len(p.counts) for p in parts], settings.dimensions, workers)
+    images = _image_model(whole, groups, settings, workers)
+    alpha = settings.image_weight
+    H = Sum([*terms, (alpha, OverImages(images.H, counts))], size, alpha * images.H.diagonal())
+    doubt = alpha * images.c + settings.evidence_weight * _shortfall(candidates.evidence)
+    return Problem(candidates, Objective(H, c + np.repeat(doubt, counts)), images, edges, embedding)
+
+
+def concatenate(parts: Sequence[Candidates]) -> Candidates:
+    columns = ([getattr(part, field.name) for part in parts] for field in fields(Candidates))
+    return Candidates(*map(np.concatenate, columns))
+
+
+def _appearance(
+    embedding: Embedding, groups: NDArray, settings: ModelSettings, workers: Workers
+) -> list[tuple[float, Term]]:
+    """L + μA. A term that is switched off is not built."""
+    terms: list[tuple[float, Term]] = []
+    if settings.similarity:
+        S = similarity(embedding, groups, settings.neighbours, settings.bandwidth, workers)
+        terms.append((settings.similarity, laplacian(S, len(embedding))))
+    if settings.discriminability:
+        A = discriminability(embedding, settings.ridge, workers)
+        terms.append((settings.discriminability, A))
+    return terms
+
+
+def _image_model(
+    whole: Embedding, groups: NDArray, settings: ModelSettings, workers: Workers
+) -> Objective:
+    """L_im + μA_im, and the distance to the mean image: equations 3, 6 and 9 of Tang et al."""
+    # The embedding is centred on the mean.
+    distances = np.concatenate(workers.map(np.linalg.norm, whole.points, axis=1))
+    H = Sum(_appearance(whole, groups, settings, workers), len(whole))
+    return Objective(H, settings.prior_weight * _shortfall(-distances))
+
+
+def _shortfall(values: NDArray) -> NDArray:
+    """How far each value lies under the highest, in standard deviations."""
+    return (values.max() - values.astype(float)) / max(float(values.std()), 1e-9)
