@@ -1,6 +1,6 @@
 """Settings of the `sift` recipe."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -9,6 +9,18 @@ from coloc_dist.settings.section import Section
 
 class SiftSettings(Section):
     sift_step: int = Field(4, ge=1, le=32, description="sift: pixels between descriptors.")
+    sift_side: int = Field(
+        512, ge=32, le=1024, description="sift: a longer image is reduced to this many pixels."
+    )
+    words: int = Field(1000, ge=2, le=1000, description="sift: the size of the codebook.")
+    box_prior: Literal["objectness", "saliency"] = Field(
+        "objectness", description="sift: what the belief in a box comes from."
+    )
 
 
-PRESETS: dict[str, dict[str, Any]] = {"default": {}}
+PRESETS: dict[str, dict[str, Any]] = {
+    "default": {},
+    "fast": {"sift_side": 256, "candidates": 10},
+    "best": {},
+    "imagenet": {"candidates": 10, "box_prior": "objectness"},
+}

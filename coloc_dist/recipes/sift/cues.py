@@ -1,0 +1,171 @@
+"""What objectness knows of a window: saliency, colour contrast, edges, straddling and shape."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import cv2
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from coloc_dist.recipes.sift.saliency import barrier, rarity, spectral_residual
+from coloc_dist.recipes.sift.superpixels import superpixels
+
+SIDE = 128  # pixels at which cues are measured; more finds smaller objects, slower
+COLOURS = 27  # low, middle and high in each of L, a and b
+STRIP = 0.2  # of a window's side: the depth of the strips that line it, inside and out
+
+# In fractions of a window: all of it, its middle, four strips inside and the same four outside.
+_S, _T = STRIP, 1 - STRIP
+REGIONS = np.array(
+    [
+        *[(0, 0, 1, 1), (_S, _S, _T, _T)],
+        *[(0, 0, _S, 1), (0, 0, 1, _S), (_T, 0, 1, 1), (0, _T, 1, 1)],
+        *[(-_S, 0, 0, 1), (0, -_S, 1, 0), (1, 0, 1 + _S, 1), (0, 1, 1, 1 + _S)],
+    ],
+    np.float32,
+)
+
+
+@dataclass(frozen=True)
+class Cues:
+    """One image, prepared so that a window of any size is described in constant time."""
+
+    sums: NDArray
+    """`(height + 1, width + 1, COLOURS + maps)`: integral images."""
+    segments: list[NDArray]
+    """For each segmentation, `(segments, 5)`: a box and an area, in fractions of the image."""
+    saliency: NDArray
+    """`(height, width)` in [0, 1]."""
+
+    @classmethod
+    def of(cls, image: NDArray) -> Self:
+        small = shrink(image, SIDE)
+        height, width, _ = small.shape
+        lab = cv2.cvtColor(small, cv2.COLOR_RGB2Lab).astype(np.float32)
+        lab *= np.float32([1, 2, 2])  # shading changes lightness within an object, but not hue
+        smooth = cv2.GaussianBlur(lab, (3, 3), 0.6)
+        segmentations = superpixels(smooth)
+
+        mean, spread = (value.ravel().astype(np.float32) for value in cv2.meanStdDev(smooth))
+        levels = np.clip(np.rint((smooth - mean) / (spread + 4)), -1, 1) + 1
+        colours = (levels @ np.float32([9, 3, 1])).astype(np.intp)
+
+        dx, dy = (np.abs(cv2.Sobel(lab, -1, d, 1 - d)) @ np.ones(3, np.float32) for d in (1, 0))
+        lightness = np.ascontiguousarray(lab[..., 0])
+        outlines = np.zeros((height, width), np.float32)
+        for labels, _ in segmentations[1:]:
+            outlines[:, 1:] += labels[:, 1:] != labels[:, :-1]
+            outlines[1:] += labels[1:] != labels[:-1]
+        enclosed = barrier(smooth)
+        maps = [
+            *(spectral_residual(lightness, max(4, max(height, width) // n)) for n in (2, 4)),
+            enclosed,
+            rarity(colours, COLOURS),
+            dx,
+            dy,
+            np.maximum(dx + dy - 2 * (dx + dy).mean(), 0),
+            outlines,
+            lightness,
+        ]
+        stack = np.zeros((height, width, COLOURS + len(maps)), np.float32)
+        stack.reshape(height * width, -1)[np.arange(height * width), colours.ravel()] = 1
+        for channel, values in enumerate(maps, COLOURS):
+            stack[..., channel] = values / (values.mean() + 1e-6)
+        unit = np.float32([width, height, width, height, width * height])
+        return cls(
+            cv2.integral(stack, sdepth=cv2.CV_32F),
+            [segments / unit for _, segments in segmentations],
+            enclosed / (enclosed.max() + 1e-6),
+        )
+
+    def describe(self, windows: NDArray) -> NDArray:
+        """`(windows, cues)` for float32 windows in fractions of the image."""
+        height, width = self.saliency.shape
+        size = windows[:, 2:] - windows[:, :2]
+        return np.hstack(
+            [
+                region_cues(self.sums, windows),
+                *(straddling(segments, windows) for segments in self.segments),
+                windows,
+                np.log(size),
+                np.log(size[:, :1] * width / (size[:, 1:] * height)),
+            ]
+        )
+
+
+def shrink(image: NDArray, side: int) -> NDArray:
+    """The image, reduced if need be so that neither side is longer than `side`."""
+    height, width = image.shape[:2]
+    scale = side / max(height, width)
+    if scale >= 1:
+        return image
+    size = max(1, round(width * scale)), max(1, round(height * scale))
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def region_cues(sums: NDArray, windows: NDArray) -> NDArray:
+    """For each of `REGIONS`: the root of each map's mean, and two χ² contrasts of colour.
+
+    The contrasts are with the whole window and with the strip across the window's edge.
+    """
+    height, width, channels = sums.shape[0] - 1, sums.shape[1] - 1, sums.shape[2]
+    maps = channels - COLOURS
+    cues = np.empty((len(windows), len(REGIONS), maps + 2), np.float32)
+    means = np.empty((len(REGIONS), channels), np.float32)
+    for i in range(len(windows)):
+        x, y = windows[i, 0] * width, windows[i, 1] * height
+        w, h = windows[i, 2] * width - x, windows[i, 3] * height - y
+        for r in range(len(REGIONS)):
+            x0 = min(max(int(x + REGIONS[r, 0] * w + 0.5), 0), width)
+            y0 = min(max(int(y + REGIONS[r, 1] * h + 0.5), 0), height)
+            x1 = min(max(int(x + REGIONS[r, 2] * w + 0.5), 0), width)
+            y1 = min(max(int(y + REGIONS[r, 3] * h + 0.5), 0), height)
+            share = np.float32(1 / max((x1 - x0) * (y1 - y0), 1))
+            for c in range(channels):
+                total = sums[y1, x1, c] - sums[y0, x1, c] - sums[y1, x0, c] + sums[y0, x0, c]
+                means[r, c] = max(total, np.float32(0)) * share
+            for c in range(maps):
+                cues[i, r, c] = np.sqrt(means[r, COLOURS + c])
+            for column, other in ((maps, 0), (maps + 1, r - 4 if r >= 6 else 1)):
+                contrast = np.float32(0)
+                for c in range(COLOURS):
+                    a, b = means[r, c], means[min(other, r), c]
+                    contrast += (a - b) * (a - b) / (a + b + np.float32(1e-6))
+                cues[i, r, column] = contrast
+    return cues.reshape(len(windows), len(REGIONS) * (maps + 2))
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def straddling(segments: NDArray, windows: NDArray) -> NDArray:
+    """How superpixels, each spread evenly over its box, lie across each window.
+
+    The columns are the straddled share of the window (Alexe et al., 2012), the share that whole
+    segments fill, and how far each side is from the box of the segments that lie mostly inside.
+    """
+    cues = np.zeros((len(windows), 6), np.float32)
+    zero, one = np.float32(0), np.float32(1)
+    for i in range(len(windows)):
+        x0, y0, x1, y1 = windows[i, 0], windows[i, 1], windows[i, 2], windows[i, 3]
+        left, top, right, bottom = x1, y1, x0, y0
+        straddled = filled = zero
+        for s in range(len(segments)):
+            u0, v0, u1, v1 = segments[s, 0], segments[s, 1], segments[s, 2], segments[s, 3]
+            shared = max(min(x1, u1) - max(x0, u0), zero) * max(min(y1, v1) - max(y0, v0), zero)
+            inside = shared / ((u1 - u0) * (v1 - v0))
+            straddled += min(inside, one - inside) * segments[s, 4]
+            if inside > 0.7:
+                filled += segments[s, 4]
+                left, top, right, bottom = (
+                    min(left, u0),
+                    min(top, v0),
+                    max(right, u1),
+                    max(bottom, v1),
+                )
+        w, h = x1 - x0, y1 - y0
+        cues[i, 0], cues[i, 1] = straddled / (w * h), filled / (w * h)
+        if filled > 0:
+            cues[i, 2], cues[i, 3] = (left - x0) / w, (top - y0) / h
+            cues[i, 4], cues[i, 5] = (right - x1) / w, (bottom - y1) / h
+    return cues

@@ -1,0 +1,53 @@
+"""Dense SIFT from orientation maps that all descriptors share."""
+
+import cv2
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+ORIENTATIONS = 8
+BINS = 4  # along each side of a descriptor
+BIN_PIXELS = 4  # larger bins see more shape and blur a box's outline more
+FLAT_GRADIENT = 1.0  # grey levels a pixel; weaker patches fade instead of amplifying their noise
+
+
+def dense_sift(image: NDArray, step: int) -> NDArray:
+    """Upright RootSIFT of an RGB image, `(rows, columns, 128)`, one every `step` pixels.
+
+    The grid covers the whole image: descriptors at its border see mirrored gradients.
+    """
+    grey = cv2.GaussianBlur(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY).astype(np.float32), (3, 3), 0)
+    gradient = (cv2.Sobel(grey, cv2.CV_32F, dx, 1 - dx, ksize=1) for dx in (1, 0))
+    cells = orientation_cells(*cv2.cartToPolar(*gradient), step) / (2 * step**2)
+    rows, columns, _ = cells.shape
+
+    # A bin is `stride` cells wide and shares its votes with the next, under a triangular window.
+    stride = max(1, round(BIN_PIXELS / step))
+    window = np.bartlett(2 * stride + 2)[1:-1].astype(np.float32)
+    window /= window.sum()
+    reach = (BINS - 1) * stride // 2 + 1
+    padded = cv2.copyMakeBorder(cells, *[reach] * 4, cv2.BORDER_REFLECT)
+    bins = np.sqrt(cv2.sepFilter2D(padded, -1, window, window))[1:, 1:]
+
+    span = (BINS - 1) * stride + 1
+    patches = np.lib.stride_tricks.sliding_window_view(bins, (span, span, ORIENTATIONS))
+    roots = patches[:rows, :columns, 0, ::stride, ::stride].reshape(rows, columns, -1)
+    mass = np.einsum("yxd,yxd->yx", roots, roots) + BINS**2 * FLAT_GRADIENT
+    return roots / np.sqrt(mass)[..., None]
+
+
+@numba.njit(cache=True, nogil=True)
+def orientation_cells(magnitude: NDArray, angle: NDArray, step: int) -> NDArray:
+    """Gradient summed over square cells, each pixel's split between its two nearest directions."""
+    height, width = magnitude.shape
+    cells = np.zeros((-(-height // step), -(-width // step), ORIENTATIONS), np.float32)
+    for y in range(height):
+        for column in range(cells.shape[1]):
+            cell = cells[y // step, column]
+            for x in range(column * step, min(column * step + step, width)):
+                position = angle[y, x] * np.float32(ORIENTATIONS / (2 * np.pi))
+                below = int(position)
+                upper = magnitude[y, x] * (position - np.float32(below))
+                cell[below % ORIENTATIONS] += magnitude[y, x] - upper
+                cell[(below + 1) % ORIENTATIONS] += upper
+    return cells

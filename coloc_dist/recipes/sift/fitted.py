@@ -1,0 +1,35 @@
+"""The package data that `jobs/fit_sift.py` fits on generic photos."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from coloc_dist.recipes.sift.objectness import Objectness
+from coloc_dist.recipes.sift.words import Codebook
+
+PATH = Path(__file__).with_name("fitted.npz")
+
+
+@dataclass(frozen=True)
+class Fitted:
+    codebook: Codebook
+    objectness: Objectness
+    topics: NDArray
+    """`(words, d)`: the directions along which the roots of word histograms vary most."""
+    digest: str
+
+
+@cache
+def fitted() -> Fitted:
+    with np.load(PATH) as file:
+        arrays = {name: file[name].astype(np.float32) for name in file}
+    return Fitted(
+        Codebook(arrays["axes"], arrays["branches"], arrays["leaves"]),
+        Objectness([arrays[name] for name in sorted(arrays) if name.startswith("layer")]),
+        arrays["topics"],
+        hashlib.sha256(PATH.read_bytes()).hexdigest()[:16],
+    )

@@ -1,0 +1,89 @@
+"""Class-agnostic candidates: sliding windows, scored and tightened by a small network over cues."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from coloc_dist.recipes.sift.cues import Cues
+
+LENGTHS = (1.0, 0.75, 0.55, 0.4, 0.28, 0.19, 0.13)  # of a window's side, in shares of the image's
+SHORTEST = 12  # cue pixels; a shorter window has too few to judge
+STRIDE = 0.45  # of a window's side; the network's shifts cover the gaps
+ELONGATION = 4  # the largest ratio of a window's sides, relative to the image's
+REFINED = (400, 400)  # the best windows that each pass moves and scores again
+OVERLAP = 0.6  # IoU above which the lesser window goes: lower is more varied, higher more exact
+MOST = 200  # candidates kept, which is the most that the settings may ask for
+
+
+@dataclass(frozen=True)
+class Objectness:
+    layers: list[NDArray]
+    """The network's matrices, each with its bias as the last row."""
+
+    def judge(self, cues: Cues, windows: NDArray) -> tuple[NDArray, NDArray]:
+        """Each window's score in (0, 1), and the window moved onto the object that it overlaps."""
+        values = cues.describe(windows)
+        for layer in self.layers[:-1]:
+            values = np.maximum(values @ layer[:-1] + layer[-1], 0)
+        values = values @ self.layers[-1][:-1] + self.layers[-1][-1]
+        shifts = np.clip(values[:, 1:], -0.4, 0.4)  # under a half, so that sides never cross
+        return expit(values[:, 0]), np.clip(windows + shifts * sides(windows), 0, 1)
+
+    def candidates(self, cues: Cues) -> tuple[NDArray, NDArray]:
+        """Boxes `(boxes, 4)` and their scores, best first."""
+        windows = sliding_windows(*cues.saliency.shape)
+        scores, moved = self.judge(cues, windows)
+        for count in REFINED:
+            windows = moved[np.argsort(-scores, kind="stable")[:count]]
+            scores, moved = self.judge(cues, windows)
+        kept = suppress(windows, scores)
+        return windows[kept], scores[kept]
+
+
+def sides(boxes: NDArray) -> NDArray:
+    """`(boxes, 4)`: width, height, width, height."""
+    return boxes[:, [2, 3, 2, 3]] - boxes[:, [0, 1, 0, 1]]
+
+
+@lru_cache(maxsize=256)
+def sliding_windows(height: int, width: int) -> NDArray:
+    """`(windows, 4)`, the whole image first. A smaller image has fewer."""
+    across, down = _intervals(width), _intervals(height)
+    windows = np.stack(np.broadcast_arrays(across[:, None], down[None]), axis=-1).reshape(-1, 4)
+    w, h = sides(windows)[:, :2].T
+    return windows[np.maximum(w / h, h / w) < ELONGATION].astype(np.float32)
+
+
+def _intervals(pixels: int) -> NDArray:
+    return np.array(
+        [
+            (start, start + length)
+            for length in LENGTHS
+            if length == 1 or length * pixels >= SHORTEST
+            for start in np.linspace(0, 1 - length, 1 + int(np.ceil((1 / length - 1) / STRIDE)))
+        ]
+    )
+
+
+def suppress(boxes: NDArray, scores: NDArray) -> NDArray:
+    """The indices, best first, of the boxes that no better one that is kept overlaps much."""
+    order = np.argsort(-scores, kind="stable")
+    return order[_survivors(boxes[order].astype(np.float32))][:MOST]
+
+
+@numba.njit(cache=True, nogil=True)
+def _survivors(boxes: NDArray) -> NDArray:
+    alive = np.ones(len(boxes), np.bool_)
+    for i in range(len(boxes)):
+        if alive[i]:
+            x0, y0, x1, y1 = boxes[i, 0], boxes[i, 1], boxes[i, 2], boxes[i, 3]
+            for j in range(i + 1, len(boxes)):
+                u0, v0, u1, v1 = boxes[j, 0], boxes[j, 1], boxes[j, 2], boxes[j, 3]
+                shared = max(min(x1, u1) - max(x0, u0), 0) * max(min(y1, v1) - max(y0, v0), 0)
+                if shared > OVERLAP * ((x1 - x0) * (y1 - y0) + (u1 - u0) * (v1 - v0) - shared):
+                    alive[j] = False
+    return alive

@@ -1,0 +1,56 @@
+"""Maps of what stands out in one image."""
+
+import cv2
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+SWEEPS = 3  # raster scans of the barrier transform; more change little
+
+
+def spectral_residual(lightness: NDArray, side: int) -> NDArray:
+    """What the image's smooth spectrum does not explain, at one scale (Hou and Zhang, 2007)."""
+    small = cv2.resize(lightness, (side, side), interpolation=cv2.INTER_AREA)
+    spectrum = cv2.dft(small, flags=cv2.DFT_COMPLEX_OUTPUT)
+    amplitude = cv2.magnitude(spectrum[..., 0], spectrum[..., 1]) + 1
+    spectrum /= np.exp(cv2.blur(np.log(amplitude), (3, 3)))[..., None]
+    residual = cv2.idft(spectrum, flags=cv2.DFT_REAL_OUTPUT)
+    return cv2.resize(cv2.blur(residual**2, (3, 3)), lightness.shape[::-1])
+
+
+def rarity(colours: NDArray, count: int) -> NDArray:
+    """How much more common each pixel's quantised colour is in the image than along its border."""
+    band = 1 + min(colours.shape) // 12
+    everywhere = np.bincount(colours.ravel(), minlength=count)
+    border = everywhere - np.bincount(colours[band:-band, band:-band].ravel(), minlength=count)
+    share = everywhere / everywhere.sum()
+    return (share / (share + 3 * border / border.sum() + 1e-9)).astype(np.float32)[colours]
+
+
+@numba.njit(cache=True, nogil=True)
+def barrier(lab: NDArray) -> NDArray:
+    """The least range of colour on any path to the border, summed over channels.
+
+    This is the raster-scan minimum barrier distance of Zhang et al., 2015.
+    """
+    height, width, channels = lab.shape
+    low, high = lab.copy(), lab.copy()
+    distance = np.zeros((height, width), np.float32)
+    for sweep in range(SWEEPS):
+        back = 1 if sweep % 2 else -1
+        for row in range(1, height - 1):
+            y = height - 1 - row if sweep % 2 else row
+            for column in range(1, width - 1):
+                x = width - 1 - column if sweep % 2 else column
+                if sweep == 0:
+                    distance[y, x] = np.inf
+                for v, u in ((y + back, x), (y, x + back)):
+                    cost = np.float32(0)
+                    for c in range(channels):
+                        cost += max(high[v, u, c], lab[y, x, c]) - min(low[v, u, c], lab[y, x, c])
+                    if cost < distance[y, x]:
+                        distance[y, x] = cost
+                        for c in range(channels):
+                            high[y, x, c] = max(high[v, u, c], lab[y, x, c])
+                            low[y, x, c] = min(low[v, u, c], lab[y, x, c])
+    return distance

@@ -1,0 +1,174 @@
+"""Fit the `sift` recipe's package data on generic photos in YOLO layout.
+
+    python -m jobs.fit_sift ../shared/data/generic
+
+The boxes train the objectness network. Their classes are never read.
+"""
+
+import argparse
+from itertools import pairwise
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+from scipy.special import expit
+
+from coloc_dist.boxes import area, iou
+from coloc_dist.recipes.sift.cues import Cues
+from coloc_dist.recipes.sift.descriptors import dense_sift
+from coloc_dist.recipes.sift.fitted import PATH
+from coloc_dist.recipes.sift.objectness import sides, sliding_windows
+from coloc_dist.recipes.sift.pooling import pyramids
+from coloc_dist.recipes.sift.words import Codebook
+
+AXES, BRANCHES, LEAVES = 32, 25, 40
+TOPICS = 32
+VIEWS = 8  # crops of each photo
+WINDOWS = 128  # drawn from a view: this many sliding windows, and as many near objects
+HIDDEN = (64, 32)
+EPOCHS, BATCH, RATE, DECAY = 3, 512, 3e-3, 0.1
+
+Photo = tuple[NDArray, NDArray]  # pixels, and boxes in fractions of them
+
+
+def read_photos(folder: Path) -> list[Photo]:
+    photos = []
+    for path in sorted((folder / "images").rglob("*.jpg")):
+        labels = (folder / "labels" / path.relative_to(folder / "images")).with_suffix(".txt")
+        rows = np.array(labels.read_text().split() if labels.exists() else [], float).reshape(-1, 5)
+        centre, half = rows[:, 1:3], rows[:, 3:] / 2
+        pixels = np.asarray(Image.open(path).convert("RGB"))
+        photos.append((pixels, np.hstack([centre - half, centre + half]).clip(0, 1)))
+    return photos
+
+
+def principal_axes(points: NDArray, count: int) -> NDArray:
+    return np.linalg.eigh(np.cov(points.T))[1][:, : -count - 1 : -1].astype(np.float32)
+
+
+def k_means(points: NDArray, count: int) -> tuple[NDArray, NDArray]:
+    cv2.setRNGSeed(0)
+    stop = (cv2.TERM_CRITERIA_MAX_ITER, 20, 0)
+    _, labels, centres = cv2.kmeans(points, count, None, stop, 1, cv2.KMEANS_PP_CENTERS)
+    return labels.ravel(), centres
+
+
+def fit_codebook(photos: list[Photo], rng: np.random.Generator) -> Codebook:
+    sample = np.vstack(
+        [rng.choice(dense_sift(pixels, 4).reshape(-1, 128), 600) for pixels, _ in photos]
+    )
+    axes = principal_axes(sample, AXES)
+    points = sample @ axes
+    labels, branches = k_means(points, BRANCHES)
+    leaves = [k_means(points[labels == branch], LEAVES)[1] for branch in range(BRANCHES)]
+    return Codebook(axes, branches, np.stack(leaves))
+
+
+def fit_topics(photos: list[Photo], codebook: Codebook, rng: np.random.Generator) -> NDArray:
+    cells = []
+    for pixels, _ in photos:
+        words = codebook.quantise(dense_sift(pixels, 4))
+        windows = rng.choice(sliding_windows(32, 32), 6)
+        cells.append(pyramids(words, windows, BRANCHES * LEAVES).reshape(-1, BRANCHES * LEAVES))
+    return principal_axes(np.sqrt(np.vstack(cells)), TOPICS)
+
+
+def view(photo: Photo, rng: np.random.Generator) -> Photo:
+    """A crop around one object, perhaps mirrored, as someone who meant to show it might take."""
+    pixels, boxes = photo
+    height, width, _ = pixels.shape
+    weights = np.sqrt(area(boxes))
+    subject = rng.choice(boxes, p=weights / weights.sum())
+    size = np.maximum(np.sqrt(area(subject)), 0.25)
+    margins = rng.uniform(0, 1, 4) * rng.uniform(0.2, 2) * size * [-1, -1, 1, 1]
+    unit = np.array([width, height, width, height])
+    x0, y0, x1, y1 = crop = np.rint((subject + margins).clip(0, 1) * unit).astype(int)
+    pixels = pixels[y0:y1, x0:x1]
+    boxes = (boxes * unit - crop[[0, 1, 0, 1]]) / sides(crop[None])
+    boxes = boxes.clip(0, 1)[area(boxes.clip(0, 1)) > 0.4 * area(boxes)]
+    if rng.random() < 0.5:
+        pixels, boxes = pixels[:, ::-1], boxes[:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + [1, 0, 1, 0]
+    return np.ascontiguousarray(pixels), boxes
+
+
+def examples(photo: Photo, rng: np.random.Generator) -> tuple[NDArray, NDArray]:
+    """Windows' cues, and their targets: a score, then the shifts of four sides or NaN."""
+    pixels, boxes = photo
+    cues = Cues.of(pixels)
+    weights = np.sqrt(area(boxes) / area(boxes).max())
+    near = rng.choice(boxes, WINDOWS, p=weights / weights.sum())
+    near += sides(near) * rng.normal(size=near.shape) * rng.uniform(0.03, 0.3, (WINDOWS, 1))
+    sliding = sliding_windows(*cues.saliency.shape)
+    chance = np.sqrt(area(sliding), dtype=float)
+    windows = np.vstack([near.clip(0, 1), rng.choice(sliding, WINDOWS, p=chance / chance.sum())])
+    windows = windows[sides(windows).min(axis=1) > 0.06].astype(np.float32)
+    overlaps = iou(windows, boxes)
+    score = (np.clip((overlaps - 0.3) / 0.5, 0, 1) * np.sqrt(weights)).max(axis=1)
+    shifts = (boxes[overlaps.argmax(axis=1)] - windows) / sides(windows)
+    shifts[overlaps.max(axis=1) < 0.35] = np.nan
+    return cues.describe(windows), np.column_stack([score, shifts]).astype(np.float32)
+
+
+def fit_network(cues: NDArray, targets: NDArray, rng: np.random.Generator) -> list[NDArray]:
+    """AdamW on the logistic loss of the score plus the Huber loss of the shifts."""
+    mean, spread = cues.mean(axis=0, dtype=float), cues.std(axis=0, dtype=float) + 1e-3
+    cues = (cues - mean.astype(np.float32)) / spread.astype(np.float32)
+    layers = [
+        rng.normal(0, rows**-0.5, (rows + 1, columns)).astype(np.float32)
+        for rows, columns in pairwise([cues.shape[1], *HIDDEN, targets.shape[1]])
+    ]
+    moments = [np.zeros((2, *layer.shape), np.float32) for layer in layers]
+    steps = EPOCHS * len(cues) // BATCH
+    for step in range(steps):
+        batch = rng.integers(len(cues), size=BATCH)
+        inputs = [cues[batch]]
+        for layer in layers[:-1]:
+            inputs.append(np.maximum(inputs[-1] @ layer[:-1] + layer[-1], 0))
+        output = inputs[-1] @ layers[-1][:-1] + layers[-1][-1]
+        error = np.nan_to_num(np.clip(10 * (output - targets[batch]), -0.5, 0.5))
+        error[:, 0] = expit(output[:, 0]) - targets[batch, 0]
+        rate = RATE * min(step / 100, 1 - step / steps)
+        for layer, values, (first, second) in reversed(
+            [*zip(layers, inputs, moments, strict=True)]
+        ):
+            gradient = np.vstack([values.T @ error, error.sum(axis=0)])
+            error = error @ layer[:-1].T * (values > 0)
+            first += 0.1 * (gradient - first)
+            second += 0.01 * (gradient**2 - second)
+            layer -= rate * (first / (np.sqrt(second) + 1e-6) + DECAY * layer)
+    layers[0][:-1] /= spread[:, None]  # so that the network takes cues as they come
+    layers[0][-1] -= mean @ layers[0][:-1]
+    return layers
+
+
+def fit_objectness(photos: list[Photo], rng: np.random.Generator) -> list[NDArray]:
+    views = (view(photo, rng) for photo in photos if len(photo[1]) for _ in range(VIEWS))
+    cues, targets = zip(*(examples(each, rng) for each in views), strict=True)
+    return fit_network(np.vstack(cues), np.vstack(targets), rng)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("photos", type=Path, help="a folder with images/ and labels/")
+    parser.add_argument("--to", type=Path, default=PATH)
+    arguments = parser.parse_args()
+    photos = read_photos(arguments.photos)
+    if not any(len(boxes) for _, boxes in photos):
+        parser.error(f"{arguments.photos} has no images/*.jpg with boxes in labels/*.txt")
+    rng = np.random.default_rng(0)
+    codebook = fit_codebook(photos, rng)
+    np.savez_compressed(
+        arguments.to,
+        axes=codebook.axes,
+        branches=codebook.branches,
+        leaves=codebook.leaves.astype(np.float16),
+        topics=fit_topics(photos, codebook, rng).astype(np.float16),
+        **{f"layer{i}": layer for i, layer in enumerate(fit_objectness(photos, rng))},
+    )
+    print(f"Fitted on {len(photos)} photos: {arguments.to}")
+
+
+if __name__ == "__main__":
+    main()
