@@ -1,12 +1,23 @@
 """Settings of the `dino` recipe's backbone."""
 
+import os
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from coloc_dist.settings.section import Section
 
 
 class BackboneSettings(Section):
-    weights: str | None = Field(None, description="dino: a folder with the backbone's weights.")
+    weights: str | None = Field(
+        None, description="dino: a folder with the backbone's model.safetensors; no download then."
+    )
     device: Literal["cpu", "cuda"] = Field("cpu", description="dino: where the backbone runs.")
+
+    @field_validator("weights", mode="before")
+    @classmethod
+    def _absolute(cls, folder: object) -> object:
+        """A worker may have another working directory."""
+        if isinstance(folder, str | os.PathLike):
+            return os.path.abspath(os.path.expanduser(folder))
+        return folder

@@ -1,17 +1,26 @@
 """DINOv2-S with registers: pixels in, a token for each patch out."""
 
-from collections.abc import Iterable, Iterator
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from functools import lru_cache
 
 from numpy.typing import NDArray
 
+from coloc_dist.errors import ColocError
 from coloc_dist.recipes.dino.backbone import cpu
 from coloc_dist.recipes.dino.backbone.patches import Encoded, fit
-from coloc_dist.recipes.dino.backbone.weights import Weights
+from coloc_dist.recipes.dino.backbone.weights import MODEL, Weights
 from coloc_dist.settings.backbone import BackboneSettings
 
 __all__ = ["Backbone", "Encoded"]
+
+# The libraries read these as they load, and none of them is imported above.
+os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
+
+Encoder = Callable[[Iterable[NDArray]], Iterator[Encoded]]
+_LOADING = threading.Lock()  # so that a worker's threads share one model
 
 
 @dataclass(frozen=True)
@@ -21,16 +30,40 @@ class Backbone:
     settings: BackboneSettings
 
     @property
-    def identity(self) -> dict[str, Any]:
-        """All that changes what `encode` yields, as JSON values. It needs no download."""
-        weights = Weights(self.settings.weights)
-        return {"weights": weights.digest, "numerics": cpu.NUMERICS, "device": self.settings.device}
+    def identity(self) -> dict[str, str]:
+        """All that changes what `encode` yields. It needs no download."""
+        return {
+            "model": MODEL,
+            "sha256": Weights.at(self.settings.weights).sha256,
+            "device": self.settings.device,
+            "numerics": cpu.NUMERICS if self.settings.device == "cpu" else "float16",
+        }
 
     def prepare(self) -> None:
-        """Fetch and convert the weights, or raise `ColocError`."""
-        cpu.load(Weights(self.settings.weights))
+        """Fetch, convert and load the weights, or raise `ColocError`."""
+        self._encoder()
 
     def encode(self, images: Iterable[NDArray], patches: int) -> Iterator[Encoded]:
-        """Encode each `(height, width, 3)` uint8 RGB image, resized to about `patches` patches."""
-        session = cpu.load(Weights(self.settings.weights))
-        return (cpu.encode(session, fit(image, patches)) for image in images)
+        """Encode each `(height, width, 3)` uint8 RGB image, resized to at most `patches` patches.
+
+        On a GPU, another thread draws from `images` ahead of the results.
+        """
+        return self._encoder()(fit(image, patches) for image in images)
+
+    def _encoder(self) -> Encoder:
+        with _LOADING:
+            return _load(Weights.at(self.settings.weights), self.settings.device)
+
+
+@lru_cache(maxsize=2)
+def _load(weights: Weights, device: str) -> Encoder:
+    if device == "cpu":
+        return cpu.Encoder(weights)
+    try:
+        from coloc_dist.recipes.dino.backbone.gpu import Encoder as GpuEncoder
+    except ImportError as error:
+        raise ColocError(
+            f"--device cuda needs torch and transformers ({error}). "
+            "Install coloc_dist[gpu], or use --device cpu."
+        ) from None
+    return GpuEncoder(weights)

@@ -1,46 +1,89 @@
 """The network on one CPU thread, through ONNX Runtime."""
 
-import os
-from functools import cache
-from typing import Any
+import zlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from coloc_dist.recipes.dino.backbone.patches import PATCH, Encoded
-from coloc_dist.recipes.dino.backbone.weights import Weights
+from coloc_dist.errors import ColocError
+from coloc_dist.recipes.dino.backbone.patches import PATCH, TRAINED_GRID, Encoded
+from coloc_dist.recipes.dino.backbone.weights import Weights, hub_home
 
-NUMERICS = "float32"
-TRAINED_GRID = 37
-
-
-@cache
-def load(weights: Weights) -> Any:
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    import onnxruntime
-    from safetensors.numpy import load_file
-
-    from coloc_dist.recipes.dino.backbone.graph import build
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.enable_mem_pattern = False
-    model = build(load_file(weights.fetch()))
-    return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+NUMERICS = "int8-1"
 
 
-def encode(session: Any, pixels: NDArray) -> Encoded:
-    return Encoded.of(pixels, *session.run(None, inputs(pixels)))
+class Encoder:
+    def __init__(self, weights: Weights) -> None:
+        import onnxruntime
+
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.enable_mem_pattern = False  # it would keep a plan for every grid shape
+        # The graph is already fused, so the optimiser would only slow the start.
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        self.session = onnxruntime.InferenceSession(
+            converted(weights), options, ["CPUExecutionProvider"]
+        )
+
+    def __call__(self, images: Iterable[NDArray]) -> Iterator[Encoded]:
+        for pixels in images:
+            yield Encoded.of(pixels, *self.session.run(None, inputs(pixels)))
 
 
 def inputs(pixels: NDArray) -> dict[str, NDArray]:
+    """A row of pixels for each patch, and how to fit the trained positions to this grid."""
     rows, columns = pixels.shape[0] // PATCH, pixels.shape[1] // PATCH
     patches = pixels.reshape(rows, PATCH, columns, -1).swapaxes(1, 2).reshape(rows * columns, -1)
     return {"patches": patches, "rows": _resampling(rows), "columns": _resampling(columns)}
 
 
 def _resampling(size: int) -> NDArray:
-    """`(size, 37)`: antialiased bicubic interpolation along one axis of the trained positions."""
+    """`(size, 37)`: antialiased bicubic interpolation along one axis, as the model was trained."""
     identity = Image.fromarray(np.eye(TRAINED_GRID, dtype=np.float32))
     return np.asarray(identity.resize((TRAINED_GRID, size), Image.Resampling.BICUBIC))
+
+
+def converted(weights: Weights) -> bytes:
+    """The ONNX model. The first process to want it builds it, and the others wait for that."""
+    file = hub_home() / "coloc_dist" / f"{weights.sha256[:16]}-{NUMERICS}.bin"
+    try:
+        return _read(file) or _convert(weights, file)
+    except OSError as error:
+        raise ColocError(
+            f"Cannot keep the converted weights in {file.parent}: {error.strerror}. "
+            "Set HF_HOME to a folder that you can write to."
+        ) from None
+
+
+def _convert(weights: Weights, file: Path) -> bytes:
+    from filelock import FileLock
+
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(file.with_suffix(".lock")):
+        if model := _read(file):
+            return model
+        from coloc_dist.recipes.dino.backbone.folding import fold
+        from coloc_dist.recipes.dino.backbone.graph import build
+
+        model = build(fold(weights.read()))
+        unfinished = file.with_suffix(".part")
+        unfinished.write_bytes(_checksum(model) + model)
+        unfinished.replace(file)
+        return model
+
+
+def _read(file: Path) -> bytes | None:
+    """None if it is missing or damaged."""
+    if not file.exists():
+        return None
+    with file.open("rb", buffering=0) as stream:
+        checksum, model = stream.read(4), stream.read()
+    return model if checksum == _checksum(model) else None
+
+
+def _checksum(model: bytes) -> bytes:
+    return zlib.crc32(model).to_bytes(4)

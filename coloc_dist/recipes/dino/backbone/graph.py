@@ -1,70 +1,119 @@
-"""The network as an ONNX graph."""
+"""The folded network as an ONNX graph: 8-bit linear layers, and the rest in float32.
+
+Any change to what it computes needs a new `cpu.NUMERICS`, which keys the caches.
+"""
 
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from onnx import TensorProto, helper, numpy_helper
+from onnx import NodeProto, TensorProto, helper, numpy_helper
 
-from coloc_dist.recipes.dino.backbone.patches import DEVIATION, HEADS, LAYERS, MEAN, WIDTH
+from coloc_dist.recipes.dino.backbone.folding import Linear, Network, quantise
+from coloc_dist.recipes.dino.backbone.patches import HEADS, PATCH, TRAINED_GRID, WIDTH
+
+# A normalised token's channels are near Gaussian with deviation 1. Trades clipping for rounding.
+NORMALISED_STEP = 4.2 / 128
+NORMALISED_ZERO = np.uint8(128)
+GELU_DIP = 0.17  # GELU never falls further below zero
+GELU_ZERO = np.uint8(24)  # levels kept for the dip; trades weak tokens' precision for strong ones'
+ORT = "com.microsoft"  # the domain of ONNX Runtime's own operators
 
 
-def build(w: dict[str, NDArray]) -> bytes:
-    nodes: list[Any] = []
-    constants: list[Any] = []
+class Graph:
+    """Calling it adds a node and names its output. Inputs are such names, or constants."""
 
-    def op(kind: str, *inputs: Any, **attributes: Any) -> str:
-        names = []
-        for x in inputs:
-            if not isinstance(x, str):
-                constants.append(numpy_helper.from_array(np.asarray(x), f"c{len(constants)}"))
-            names.append(x if isinstance(x, str) else constants[-1].name)
-        nodes.append(helper.make_node(kind, names, [f"n{len(nodes)}"], **attributes))
-        return nodes[-1].output[0]
+    def __init__(self) -> None:
+        self.nodes: list[NodeProto] = []
+        self.constants: list[TensorProto] = []
 
-    def linear(x: str, name: str, scale: Any = 1) -> str:
-        return op("Gemm", x, w[f"{name}.weight"].T * scale, w[f"{name}.bias"] * scale)
+    def __call__(self, operator: str, *inputs: Any, **attributes: Any) -> str:
+        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
+        output = f"{operator}{len(self.nodes)}"
+        self.nodes.append(helper.make_node(operator, names, [output], **attributes))
+        return output
 
-    def norm(x: str, name: str) -> str:
-        return op("LayerNormalization", x, w[f"{name}.weight"], w[f"{name}.bias"], epsilon=1e-6)
+    def _constant(self, value: Any) -> str:
+        array = np.asarray(value)
+        array = array.astype(np.float32) if array.dtype.kind == "f" else array
+        self.constants.append(numpy_helper.from_array(array, f"constant{len(self.constants)}"))
+        return self.constants[-1].name
 
-    def heads(x: str, *order: int) -> str:
-        return op("Transpose", op("Reshape", x, [-1, HEADS, WIDTH // HEADS]), perm=order)
 
-    kernel = w["embeddings.patch_embeddings.projection.weight"].transpose(2, 3, 1, 0)
-    kernel = kernel / DEVIATION[:, None]
-    bias = w["embeddings.patch_embeddings.projection.bias"] - (kernel * MEAN[:, None]).sum(
-        (0, 1, 2)
-    )
-    x = op("Gemm", op("Cast", "patches", to=TensorProto.FLOAT), kernel.reshape(-1, WIDTH), bias)
-    table = w["embeddings.position_embeddings"][0]
-    places = op("Reshape", op("MatMul", "rows", table[1:].reshape(37, -1)), [-1, 37, WIDTH])
-    x = op("Add", x, op("Reshape", op("MatMul", "columns", places), [-1, WIDTH]))
-    special = np.vstack(
-        [w["embeddings.cls_token"][0] + table[0], w["embeddings.register_tokens"][0]]
-    )
-    x = op("Concat", special, x, axis=0)
-    for layer in range(LAYERS):
-        at = f"encoder.layer.{layer}"
-        h = norm(x, f"{at}.norm1")
-        q = heads(linear(h, f"{at}.attention.attention.query", 0.125), 1, 0, 2)
-        k = heads(linear(h, f"{at}.attention.attention.key"), 1, 2, 0)
-        v = heads(linear(h, f"{at}.attention.attention.value"), 1, 0, 2)
-        logits = op("MatMul", q, k)
-        h = op("Transpose", op("MatMul", op("Softmax", logits), v), perm=(1, 0, 2))
-        h = op("Reshape", h, [-1, WIDTH])
-        x = op("Add", x, linear(h, f"{at}.attention.output.dense", w[f"{at}.layer_scale1.lambda1"]))
-        h = op("Gelu", linear(norm(x, f"{at}.norm2"), f"{at}.mlp.fc1"))
-        x = op("Add", x, linear(h, f"{at}.mlp.fc2", w[f"{at}.layer_scale2.lambda1"]))
-    outputs = [norm(x, "layernorm"), op("Gather", logits, 0, axis=1)]
-    value = helper.make_tensor_value_info
+def build(network: Network) -> bytes:
+    """A model from `cpu.inputs` to the arguments of `Encoded.of`."""
+    op = Graph()
+    tokens = _embed(op, network)
+    for layer in network.layers:
+        normalised = _normalise_to_bytes(op, tokens)
+        query, key, value = (
+            _read(op, normalised, linear) for linear in (layer.query, layer.key, layer.value)
+        )
+        mixed = op("Attention", query, key, value, q_num_heads=HEADS, kv_num_heads=HEADS)
+        weights = quantise(layer.attended.matrix)
+        update = op("DynamicQuantizeMatMul", mixed, *weights, "", layer.attended.bias, domain=ORT)
+        tokens = op("Add", tokens, update)
+        wide = op("FastGelu", _read(op, _normalise_to_bytes(op, tokens), layer.widen), domain=ORT)
+        tokens = op("Add", tokens, _narrow(op, wide, layer.narrow))
+    tokens = op("Squeeze", _normalise(op, tokens), [0])
+    outputs = [
+        op("Gemm", tokens, network.final.matrix, network.final.bias),
+        _class_logits(op, query, key),
+    ]
+
+    declare = helper.make_tensor_value_info
     graph = helper.make_graph(
-        nodes,
+        op.nodes,
         "backbone",
-        [value("patches", TensorProto.UINT8, ["n", 588])]
-        + [value(name, TensorProto.FLOAT, [name, 37]) for name in ("rows", "columns")],
-        [value(name, TensorProto.FLOAT, None) for name in outputs],
-        constants,
+        [
+            declare("patches", TensorProto.UINT8, [None, PATCH * PATCH * 3]),
+            declare("rows", TensorProto.FLOAT, [None, TRAINED_GRID]),
+            declare("columns", TensorProto.FLOAT, [None, TRAINED_GRID]),
+        ],
+        [declare(name, TensorProto.FLOAT, [None, None]) for name in outputs],
+        op.constants,
     )
-    opsets = [helper.make_opsetid("", 20)]
-    return helper.make_model(graph, opset_imports=opsets, ir_version=9).SerializeToString()
+    opsets = [helper.make_opsetid("", 23), helper.make_opsetid(ORT, 1)]
+    return helper.make_model(graph, opset_imports=opsets, ir_version=10).SerializeToString()
+
+
+def _embed(op: Graph, network: Network) -> str:
+    """`(1, tokens, 384)`. In float32: rounding these weights doubles the network's whole error."""
+    pixels = op("Cast", "patches", to=TensorProto.FLOAT)
+    patches = op("Gemm", pixels, network.embed.matrix, network.embed.bias)
+    positions = op("MatMul", "rows", network.positions.reshape(TRAINED_GRID, -1))
+    positions = op("MatMul", "columns", op("Reshape", positions, [-1, TRAINED_GRID, WIDTH]))
+    patches = op("Add", patches, op("Reshape", positions, [-1, WIDTH]))
+    return op("Unsqueeze", op("Concat", network.special, patches, axis=0), [0])
+
+
+def _normalise(op: Graph, tokens: str) -> str:
+    return op("RMSNormalization", tokens, np.ones(WIDTH), epsilon=1e-6)
+
+
+def _normalise_to_bytes(op: Graph, tokens: str) -> str:
+    return op("QuantizeLinear", _normalise(op, tokens), NORMALISED_STEP, NORMALISED_ZERO)
+
+
+def _read(op: Graph, normalised: str, linear: Linear) -> str:
+    weights, steps = quantise(linear.matrix)
+    scaling = NORMALISED_STEP, steps, NORMALISED_ZERO, ""
+    return op("MatMulIntegerToFloat", normalised, weights, *scaling, linear.bias, domain=ORT)
+
+
+def _narrow(op: Graph, wide: str, linear: Linear) -> str:
+    """Each token has a step of its own: a register's peak can be 60 times a patch's."""
+    peaks = op("Reshape", op("ReduceMax", wide, [2]), [-1])
+    token_steps = op("Max", op("Div", peaks, 255.0 - GELU_ZERO), GELU_DIP / GELU_ZERO)
+    zeros = op("Expand", GELU_ZERO, op("Shape", peaks))
+    levels = op("QuantizeLinear", wide, token_steps, zeros, axis=1)
+    weights, steps = quantise(linear.matrix)
+    product = op("MatMulIntegerToFloat", levels, weights, 1.0, steps, GELU_ZERO, domain=ORT)
+    return op("Add", op("Mul", product, op("Unsqueeze", token_steps, [1])), linear.bias)
+
+
+def _class_logits(op: Graph, query: str, key: str) -> str:
+    """`(heads, tokens)`: the one row of the attention map that is wanted, before its softmax."""
+    head_width = WIDTH // HEADS
+    products = op("Squeeze", op("Mul", key, op("Gather", query, [0], axis=1)), [0])
+    head_sums = np.kron(np.eye(HEADS), np.ones(head_width))
+    return op("Gemm", head_sums, products, transB=1, alpha=head_width**-0.5)

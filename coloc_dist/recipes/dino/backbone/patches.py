@@ -13,6 +13,7 @@ WIDTH = 384  # of a token
 HEADS = 6
 LAYERS = 12
 SPECIAL = 5  # tokens that are not patches: the class token, then four registers
+TRAINED_GRID = 37  # patches on a side of the table of position embeddings
 MEAN = 255 * np.array([0.485, 0.456, 0.406], np.float32)
 DEVIATION = 255 * np.array([0.229, 0.224, 0.225], np.float32)
 

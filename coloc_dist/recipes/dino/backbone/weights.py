@@ -1,24 +1,110 @@
-"""Where the weights come from."""
+"""Where the checkpoint comes from: the Hugging Face hub, or a folder that the user names."""
 
+import hashlib
+import os
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+
+from numpy.typing import NDArray
+
+from coloc_dist.errors import ColocError
+from coloc_dist.recipes.dino.backbone.patches import LAYERS, PATCH, SPECIAL, TRAINED_GRID, WIDTH
 
 MODEL = "facebook/dinov2-with-registers-small"
 REVISION = "0d9846e56b43a21fa46d7f3f5070f0506a5795a9"
+FILE = "model.safetensors"
 SHA256 = "78e7f952c5af83cf6da38f08ff52b062bbe00c1adf39c4c7e0361969f27abae7"
+REMEDY = (
+    f"Save https://huggingface.co/{MODEL}/resolve/{REVISION}/{FILE} in a folder and name that "
+    "folder with --weights, or use --recipe sift, which needs no weights."
+)
 
 
 @dataclass(frozen=True)
 class Weights:
-    folder: str | None
+    """A checkpoint, named by its content."""
 
-    @property
-    def digest(self) -> str:
-        return SHA256
+    sha256: str
+    file: Path | None
+    """The user's copy; None for the hub's."""
 
-    def fetch(self) -> Path:
-        from huggingface_hub import hf_hub_download
+    @staticmethod
+    def at(folder: str | None) -> "Weights":
+        if folder is None:
+            return Weights(SHA256, None)
+        file = Path(folder) if Path(folder).is_file() else Path(folder, FILE)
+        try:
+            status = file.stat()
+            return _local(file, status.st_size, status.st_mtime_ns)
+        except OSError as error:
+            raise ColocError(f"Cannot read {file}: {error.strerror}. {REMEDY}") from None
 
-        if self.folder:
-            return Path(self.folder) / "model.safetensors"
-        return Path(hf_hub_download(MODEL, "model.safetensors", revision=REVISION))
+    def read(self) -> dict[str, NDArray]:
+        """The tensors that the network uses, downloaded if need be."""
+        from safetensors import SafetensorError
+        from safetensors.numpy import load_file
+
+        file = self.file or _download()
+        try:
+            tensors = load_file(file)
+        except (SafetensorError, TypeError) as error:  # NumPy has no bfloat16
+            raise ColocError(f"Cannot read {file} as weights: {error}. {REMEDY}") from None
+        for name, shape in shapes().items():
+            if name not in tensors or tensors[name].shape != shape:
+                raise ColocError(f"{file} is not {MODEL}: it has no {name} of {shape}. {REMEDY}")
+        return {name: tensors[name] for name in shapes()}
+
+
+def shapes() -> dict[str, tuple[int, ...]]:
+    """The checkpoint's tensors, less the mask token that only training uses."""
+    tensors: dict[str, tuple[int, ...]] = {
+        "embeddings.cls_token": (1, 1, WIDTH),
+        "embeddings.register_tokens": (1, SPECIAL - 1, WIDTH),
+        "embeddings.position_embeddings": (1, 1 + TRAINED_GRID**2, WIDTH),
+    }
+    modules: dict[str, tuple[int, ...]] = {
+        "embeddings.patch_embeddings.projection": (WIDTH, 3, PATCH, PATCH),
+        "layernorm": (WIDTH,),
+    }
+    for at in (f"encoder.layer.{index}" for index in range(LAYERS)):
+        for name in ("attention.query", "attention.key", "attention.value", "output.dense"):
+            modules[f"{at}.attention.{name}"] = (WIDTH, WIDTH)
+        modules |= {f"{at}.mlp.fc1": (4 * WIDTH, WIDTH), f"{at}.mlp.fc2": (WIDTH, 4 * WIDTH)}
+        for half in (1, 2):
+            modules[f"{at}.norm{half}"] = tensors[f"{at}.layer_scale{half}.lambda1"] = (WIDTH,)
+    for name, shape in modules.items():
+        tensors |= {f"{name}.weight": shape, f"{name}.bias": shape[:1]}
+    return tensors
+
+
+def hub_home() -> Path:
+    """`huggingface_hub.constants.HF_HOME`, without the time it takes to import."""
+    default = os.path.join(os.getenv("XDG_CACHE_HOME", "~/.cache"), "huggingface")
+    return Path(os.path.expandvars(os.path.expanduser(os.getenv("HF_HOME", default))))
+
+
+def _download() -> Path:
+    """The hub's client locks, shows progress, and answers from its cache without the network."""
+    from huggingface_hub import hf_hub_download
+
+    for again in (False, True):
+        try:
+            file = Path(hf_hub_download(MODEL, FILE, revision=REVISION, force_download=again))
+        except Exception as error:  # its own, its HTTP library's and its storage backend's
+            cause = str(error.__cause__ or error).strip().partition("\n")[0].rstrip(".")
+            raise ColocError(f"Cannot download the weights ({cause}). {REMEDY}") from None
+        if _sha256(file) == SHA256:
+            return file
+    raise ColocError(f"The downloaded weights have the wrong checksum. {REMEDY}")
+
+
+@cache
+def _local(file: Path, *version: int) -> Weights:
+    """Hashes each version of a file once."""
+    return Weights(_sha256(file), file)
+
+
+def _sha256(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
