@@ -1,0 +1,77 @@
+"""Run directories with chosen contents."""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from coloc_dist.store.records import ClassRecord
+from coloc_dist.store.run import Run
+from coloc_dist.store.tables import CORNERS, SCHEMAS
+
+BOX = (10, 10, 50, 50)
+ELSEWHERE = (60, 55, 90, 75)
+
+
+@dataclass
+class Row:
+    path: object
+    box: tuple = BOX
+    score: float = 0.5
+    further: tuple = ()  # (box, score) each
+    candidates: tuple = ()  # (box, prior) each; the chosen box alone by default
+    frame: int | None = None
+    shot: int = 0
+    size: tuple = (100, 80)
+    present: bool = True
+    given: bool = False
+    fingerprint: str = ""
+    group: int | None = None
+    outsider: float = 0.0
+    outsider_alone: float | None = None
+
+
+def make_run(folder, classes, skipped=None, **record):
+    run = Run.create(folder, {"recipe": "sift", "frame_step": 10})
+    for label, rows in classes.items():
+        tables = {name: [] for name in SCHEMAS}
+        groups = {}
+        for row in sorted(rows, key=lambda row: (str(row.path), row.frame)):
+            group = groups.setdefault(row.path, len(groups)) if row.group is None else row.group
+            image = vars(row) | {
+                "label": label,
+                "path": str(row.path),
+                "width": row.size[0],
+                "height": row.size[1],
+                "shot": None if row.frame is None else row.shot,
+                "fingerprint": row.fingerprint or str(row.path),
+                "group": group,
+            }
+            tables["images"].append(image)
+            for rank, (box, score) in enumerate([(row.box, row.score), *row.further]):
+                tables["boxes"].append(image | _corners(box) | {"rank": rank, "score": score})
+            for order, (box, prior) in enumerate(row.candidates or [(row.box, 1)]):
+                candidate = {"order": order, "prior": prior, "chosen": box == row.box}
+                tables["candidates"].append(image | _corners(box) | candidate)
+        for path, reason in (skipped or {}).items():
+            tables["skipped"].append({"label": label, "path": path, "reason": reason})
+        run.publish(label, {n: pa.Table.from_pylist(t, SCHEMAS[n]) for n, t in tables.items()})
+        counts = {
+            "images": len(rows),
+            "absent": sum(not row.present for row in rows),
+            "skipped": len(tables["skipped"]),
+        }
+        run.note(ClassRecord(label=label, state="done", **counts, **record))
+    return folder
+
+
+def _corners(box):
+    return dict(zip(CORNERS, box, strict=True))
+
+
+def write_truth(file, rows):
+    """Rows of path, label, box and perhaps a frame. With no box, the image lacks the object."""
+    lines = ["path,label,x0,y0,x1,y1,frame"]
+    for path, label, box, *frame in rows:
+        lines.append(",".join(map(str, [path, label, *(box or [""] * 4), *(frame or [""])])))
+    file.write_text("\n".join(lines) + "\n")
+    return file
