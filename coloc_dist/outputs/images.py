@@ -1,0 +1,100 @@
+"""The image files of an export: named apart, upright, and in a form that every tool reads."""
+
+import io
+import os
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import groupby
+from pathlib import Path
+
+from PIL import ExifTags, Image
+
+from coloc_dist.errors import ColocError, Unreadable
+from coloc_dist.evaluation.names import JOINT, common_start, fold
+from coloc_dist.evaluation.results import Result
+from coloc_dist.outputs.threads import each
+from coloc_dist.sources import read_bytes, read_pictures
+
+JPEG_QUALITY = 95
+LONGEST_NAME = 230
+"""Bytes. File systems take 255, and a number and an extension may follow."""
+_ENDINGS = {"JPEG": b"\xff\xd9", "PNG": b"IEND\xaeB`\x82"}
+_UNSAFE = re.compile(r'[\x00-\x1f\\<>:"|?*]' if os.name == "nt" else r"[\x00-\x1f\\]")
+
+
+def image_names(images: Sequence[Result], *, own_extension: bool) -> list[str]:
+    """File names with distinct stems. Namesakes take on their folders: `dog---001.jpg`."""
+    names = [_own_name(image, own_extension) for image in images]
+    namesakes = defaultdict(list)
+    for index, name in enumerate(names):
+        namesakes[_stem(name)].append(index)
+    for indices in (indices for indices in namesakes.values() if len(indices) > 1):
+        folders = [images[index].path.split("/")[:-1] for index in indices]
+        shared = common_start(*folders)
+        for index, folder in zip(indices, folders, strict=True):
+            names[index] = JOINT.join([*folder[shared:], names[index]])
+    taken: set[str] = set()
+    for index, name in enumerate(names):
+        name = _UNSAFE.sub("_", name).encode()[-LONGEST_NAME:].decode(errors="ignore").lstrip(".")
+        while _stem(name) in taken:  # a.jpg beside a.png
+            name = f"{index}{JOINT}{name}"
+        taken.add(_stem(name))
+        names[index] = name
+    return names
+
+
+def _own_name(image: Result, own_extension: bool) -> str:
+    name = image.path.rpartition("/")[2]
+    if image.frame is not None:
+        return f"{name}{JOINT}frame{image.frame:06d}.jpg"
+    stem, extension = os.path.splitext(name)
+    return name if own_extension else stem + (".png" if extension.lower() == ".png" else ".jpg")
+
+
+def _stem(name: str) -> str:
+    return fold(os.path.splitext(name)[0])
+
+
+def write_images(images: Sequence[Result], targets: Sequence[Path]) -> None:
+    """`images` are sorted by path and frame, so that a video is decoded once."""
+    files = groupby(zip(images, targets, strict=True), lambda pair: pair[0].path)
+    each(_write_file, [list(pairs) for _, pairs in files])
+
+
+def _write_file(pairs: list[tuple[Result, Path]]) -> None:
+    first, target = pairs[0]
+    frames = [image.frame for image, _ in pairs if image.frame is not None]
+    size = first.width, first.height
+    format = "PNG" if target.suffix.lower() == ".png" else "JPEG"
+    try:
+        if not frames and _is_plain(data := read_bytes(first.path), format, size):
+            target.write_bytes(data)
+            return
+        pictures = read_pictures(first.path, frames or None, None)
+        for image, target in pairs:
+            picture = next(pictures, None)
+            if picture is None or picture.frame != image.frame:
+                raise Unreadable(f"frame {image.frame} is damaged or missing")
+            if (picture.width, picture.height) != (image.width, image.height):
+                raise Unreadable("it has changed since the run")
+            Image.fromarray(picture.pixels).save(target, format, quality=JPEG_QUALITY)
+    except Unreadable as error:
+        raise ColocError(
+            f"Cannot export {first.path}: {error}. Put it back, or repeat `coloc run`."
+        ) from None
+
+
+def _is_plain(data: bytes, format: str, size: tuple[int, int]) -> bool:
+    """Whether tools agree on the pixels of a file. They do not on rotation, CMYK or alpha."""
+    try:
+        with Image.open(io.BytesIO(data), formats=[format]) as image:
+            return (
+                image.size == size
+                and image.mode in ("RGB", "L")
+                and data.endswith(_ENDINGS[format])
+                and "transparency" not in image.info
+                and image.getexif().get(ExifTags.Base.Orientation, 1) == 1
+            )
+    except (Image.DecompressionBombError, OSError, SyntaxError, ValueError):
+        return False

@@ -1,0 +1,103 @@
+// Text reaches the page only through `append` and `setAttribute`, so it is never read as markup.
+
+function fill(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) element[name] = value;
+    else if (value !== false) element.setAttribute(name, value);
+  }
+  element.append(...children.flat(Infinity).filter(child => child));
+  return element;
+}
+const html = (tag, attributes, ...children) =>
+  fill(document.createElement(tag), attributes, children);
+const svg = (tag, attributes, ...children) =>
+  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+const replace = (element, ...children) => {
+  element.replaceChildren();
+  fill(element, {}, children);
+};
+
+const count = value => value.toLocaleString("en");
+const sum = values => values.reduce((total, value) => total + value, 0);
+const fileName = path => path.split("/").pop();
+const asset = (kind, name) => [run.assets, kind, name].map(encodeURIComponent).join("/");
+const notice = (kind, ...text) => html("p", { class: `notice ${kind}` }, text);
+const heading = (title, detail) => html("h2", {}, title, html("small", {}, detail));
+const table = (rows, attributes = {}) => html("table", attributes,
+  rows.map(cells => html("tr", {}, cells.map(cell => html("td", {}, cell)))));
+const figures = pairs => html("div", { class: "figures" }, pairs.filter(pair => pair)
+  .map(([name, value]) => html("div", {}, html("b", {}, value), html("small", {}, name))));
+
+// Only one page of a long list is ever in the document.
+function paged(items, size, render) {
+  const holder = html("div", {});
+  function show(start) {
+    const end = Math.min(start + size, items.length);
+    const button = (text, to, disabled) => html("button", {
+      disabled,
+      onclick() {
+        show(to);
+        scrollBy(0, holder.getBoundingClientRect().top - 160);
+      },
+    }, text);
+    replace(holder, render(items.slice(start, end)), items.length > size &&
+      html("div", { class: "pager" },
+        button("Previous", start - size, start === 0),
+        html("small", {}, `${count(start + 1)} to ${count(end)} of ${count(items.length)}`),
+        button("Next", end, end === items.length)));
+  }
+  show(0);
+  return holder;
+}
+
+function picture(card, threshold = 0) {
+  const [width, height] = card.size;
+  const outline = ([x0, y0, x1, y1], kind) =>
+    svg("rect", { class: kind, x: x0, y: y0, width: x1 - x0, height: y1 - y0 });
+  return svg("svg", { class: "picture", viewBox: `0 0 ${width} ${height}` },
+    svg("image", {
+      href: asset("thumbnails", card.thumbnail), width, height, preserveAspectRatio: "none",
+      onerror: event => event.target.remove(),
+    }),
+    card.boxes.map((box, rank) => (rank === 0 || card.scores[rank] >= threshold) &&
+      outline(box, rank ? "further" : "chosen")),
+    (card.truth ?? []).map(box => outline(box, "truth")));
+}
+
+function verdict(card) {
+  if (card.given) return html("span", { class: "good" }, "example");
+  if (!card.truth) return !card.present && html("span", { class: "warn" }, "dropped");
+  const [right, text] = !card.truth.length ? [!card.present, "no object"]
+    : card.present ? [card.iou > 0.5, `IoU ${card.iou.toFixed(2)}`] : [false, "has the object"];
+  return html("span", { class: right ? "good" : "bad" }, text);
+}
+
+function figure(card, threshold, faded = false) {
+  const name = card.frame === null ? fileName(card.path) : `frame ${card.frame}`;
+  const dialog = document.querySelector("dialog");
+  function enlarge() {
+    replace(dialog, picture(card), html("p", {}, card.path), html("p", { class: "faint" },
+      card.frame !== null && `${name} · `, `${card.size.join(" × ")} pixels`,
+      card.boxes.map((box, rank) => ` · ${box.join(", ")} scores ${card.scores[rank]}`)));
+    dialog.onclick = () => dialog.close();
+    dialog.showModal();
+  }
+  return html("figure", { class: faded && "faded", title: card.path, onclick: enlarge },
+    picture(card, threshold),
+    html("figcaption", {},
+      html("b", {}, card.scores[0].toFixed(3)), html("span", { class: "name" }, name),
+      verdict(card)));
+}
+
+const gallery = (cards, size, threshold) => paged(cards, size, page =>
+  html("div", { class: "gallery" }, page.map(card => figure(card, threshold))));
+
+function filmStrip(cards, threshold) {
+  return [
+    html("h3", { title: cards[0].path }, fileName(cards[0].path)),
+    html("div", { class: "strip" }, cards.map((card, i) => [
+      i > 0 && card.shot !== cards[i - 1].shot && html("div", { class: "cut" }, "cut"),
+      figure(card, threshold, !card.present || card.scores[0] < threshold),
+    ])),
+  ];
+}
