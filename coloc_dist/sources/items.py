@@ -1,7 +1,7 @@
 """The inputs of a run, and the pictures that they decode to."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from numpy.typing import NDArray
 
@@ -19,6 +19,18 @@ class Item:
     """Differs once the item may have changed; found without reading it."""
 
 
+class Keyframe(NamedTuple):
+    """A place in a video file at which decoding can start."""
+
+    frame: int
+    """Its index in display order."""
+    packet: int
+    """Its index in stored order."""
+    time: int | None
+    offset: int | None
+    """In bytes."""
+
+
 @dataclass(frozen=True)
 class Span:
     """What one task decodes of an item: a still, or a stretch of a video's sampled frames."""
@@ -26,6 +38,10 @@ class Span:
     item: Item
     frames: range | None = None
     """The sampled frames' indices in the whole video; None for a still."""
+    keyframes: tuple[Keyframe, ...] = ()
+    """Those of a video file that lead up to and through the frames."""
+    damage: str | None = None
+    """In an item's last span, why it ends early."""
 
 
 @dataclass(frozen=True)

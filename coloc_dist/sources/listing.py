@@ -1,0 +1,158 @@
+"""A class's sources, and the items that they hold."""
+
+import hashlib
+import json
+import os
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple, Self
+
+from coloc_dist.errors import ColocError, Unreadable
+from coloc_dist.sources import storage, tree
+from coloc_dist.sources.items import Item
+from coloc_dist.sources.names import (
+    ARCHIVE_SUFFIX,
+    HEADER_BYTES,
+    Role,
+    is_mask_folder,
+    name_of,
+    natural_order,
+    role_of,
+    role_of_header,
+)
+from coloc_dist.sources.storage import Entry
+
+# How many listed paths are tried for one that exists: time, against a run of missing files.
+PROBE_TRIES = 100
+
+
+class Root(NamedTuple):
+    """A file, or a folder or archive with all below it."""
+
+    path: str
+    frame_folders: bool = False
+    alone: bool = False
+    """Stands for a damaged archive itself, whose members belong to other classes."""
+
+
+@dataclass(frozen=True)
+class ClassSource:
+    """Where one class's inputs are."""
+
+    label: str
+    size: int
+    """An estimate of its number of images."""
+    probe: str
+    """A path that a worker must be able to see."""
+    packed_roots: bytes = field(repr=False)
+    """Compressed, since the client holds those of every class."""
+    exclude: tuple[str, ...] = ()
+
+    @classmethod
+    def of(
+        cls, label: str, paths: Iterable[str | os.PathLike[str]], *, frame_folders: bool = False
+    ) -> Self:
+        """A class of the given files, folders and archives."""
+        roots = [Root(storage.absolute(path), frame_folders) for path in paths]
+        if not roots:
+            raise ColocError(f"Class {label!r} has no paths. Give it at least one.")
+        return cls(label, len(roots), choose_probe([root.path for root in roots]), pack(roots))
+
+    @property
+    def roots(self) -> list[Root]:
+        return [Root(*root) for root in json.loads(zlib.decompress(self.packed_roots))]
+
+
+def pack(roots: Sequence[Root | tuple[str, bool]]) -> bytes:
+    return zlib.compress(json.dumps(roots).encode(), 1)
+
+
+def choose_probe(paths: Sequence[str]) -> str:
+    """One of the paths that exists, if any does."""
+    tried = [outermost(path) for path in paths[:: -(-len(paths) // PROBE_TRIES)]]
+    return next(filter(tree.exists, tried), tried[0])
+
+
+def outermost(path: str) -> str:
+    """The part of a path that can be looked for without opening an archive."""
+    suffix = ARCHIVE_SUFFIX.search(path)
+    return path[: suffix.end()] if suffix else path
+
+
+def list_items(source: ClassSource) -> list[Item]:
+    """The class's items, by path. What cannot be read is listed too, and fails when decoded."""
+    items = {item.path: item for root in source.roots for item in _items(root, source.exclude)}
+    return [items[path] for path in sorted(items)]
+
+
+def inputs_in(path: str, exclude: Sequence[str] = ()) -> tree.Listing:
+    """List a folder or an archive, less annotations and results."""
+    found = tree.listing(path)
+    names = {name_of(entry.path) for entry in found.entries}
+    if {"run.json", "boxes.parquet"} <= names:
+        return found._replace(entries=[])
+
+    def is_input(entry: Entry) -> bool:
+        if not entry.is_folder:
+            return role_of(entry.path) != "other"
+        excluded = exclude and storage.real_path(entry.path) in exclude
+        return not excluded and not is_mask_folder(entry.path)
+
+    return found._replace(entries=list(filter(is_input, found.entries)))
+
+
+def frames_in(found: tree.Listing) -> list[Entry]:
+    """The images directly in a folder, in natural order."""
+    frames = (e for e in found.entries if not e.is_folder and role_of(e.path) == "image")
+    return sorted(frames, key=lambda entry: natural_order(entry.path))
+
+
+def role_of_file(path: str) -> Role:
+    """What a file is, by its name or else by its first bytes."""
+    role = role_of(path)
+    if role != "unknown":
+        return role
+    try:
+        return role_of_header(tree.open_blob(path).read(0, HEADER_BYTES))
+    except Unreadable:
+        return role
+
+
+def _items(root: Root, exclude: Sequence[str]) -> list[Item]:
+    try:
+        status = tree.status(root.path)
+    except Unreadable:
+        return [_file_item(Entry(root.path, False))]
+    entry = Entry(root.path, status.is_folder, status)
+    if root.alone or not (entry.is_folder or tree.is_archive(entry)):
+        return [_file_item(entry)]
+    listings = tree.walk(root.path, partial(inputs_in, exclude=exclude))
+    items = [item for found in listings for item in _items_in(found, root.frame_folders)]
+    return items or [Item(root.path, "image", status.stamp)]
+
+
+def _items_in(found: tree.Listing, frame_folders: bool) -> Iterator[Item]:
+    frames = frames_in(found) if frame_folders else []
+    if frames:
+        stamps = json.dumps([(frame.path, _stamp(frame)) for frame in frames])
+        yield Item(found.path, "frames", hashlib.sha256(stamps.encode()).hexdigest()[:32])
+    elif found.damage:
+        yield Item(found.path, "image", _stamp(Entry(found.path, False)))
+    taken = {frame.path for frame in frames}
+    for entry in found.entries:
+        if not entry.is_folder and entry.path not in taken and not tree.is_archive(entry):
+            yield _file_item(entry)
+
+
+def _file_item(entry: Entry) -> Item:
+    is_video = role_of_file(entry.path) == "video"
+    return Item(entry.path, "video" if is_video else "image", _stamp(entry))
+
+
+def _stamp(entry: Entry) -> str:
+    try:
+        return (entry.status or tree.status(entry.path)).stamp
+    except Unreadable as error:
+        return str(error)

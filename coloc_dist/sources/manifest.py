@@ -1,0 +1,89 @@
+"""Classes from a table of paths and labels."""
+
+import posixpath
+import re
+from collections.abc import Callable
+from functools import lru_cache
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from coloc_dist.errors import ColocError
+from coloc_dist.sources.listing import ClassSource, choose_probe, pack
+from coloc_dist.sources.names import as_system, as_text
+from coloc_dist.sources.storage import absolute, is_url
+from coloc_dist.sources.tables import read_table
+
+REQUIRED = {
+    "path": ["file path", "image path", "file name", "file", "image", "video", "url"],
+    "label": ["class", "class name", "category"],
+}
+OPTIONAL = {"frame_folder": ["frame_folders"]}
+_ANSWERS = dict.fromkeys(["true", "yes", "1"], True) | dict.fromkeys(["false", "no", "0"], False)
+
+
+def read_manifest(path: str, frame_folders: bool) -> list[ClassSource]:
+    """A class for each label. `frame_folders` holds for the rows that do not say."""
+    table = read_table(path, REQUIRED, OPTIONAL)
+    if not len(table):
+        raise ColocError(f"{path} has no rows. List a path and a label on each line.")
+    for name in REQUIRED:
+        if (row := pc.index(table[name], "").as_py()) >= 0:
+            line = table["line"][row]
+            raise ColocError(f"{path}: line {line} has no {name}. Fill it in or remove the line.")
+    answers = _declared_frames(table, path, frame_folders)
+    resolve = _resolver(path.rpartition("/")[0])
+    table = table.append_column("frames", answers)
+    groups = table.group_by("label", use_threads=False).aggregate(
+        [("path", "list"), ("frames", "list")]
+    )
+    classes: list[ClassSource] = []
+    for label, cells, frames in zip(
+        groups["label"].to_pylist(), groups["path_list"], groups["frames_list"], strict=True
+    ):
+        paths = [resolve(cell) for cell in cells.values.to_pylist()]
+        probe = classes[0].probe if classes else _probe(table["path"], resolve)
+        roots = list(zip(paths, frames.values.to_pylist(), strict=True))
+        classes.append(ClassSource(label, len(roots), probe, pack(roots)))
+    return classes
+
+
+def _probe(cells: pa.ChunkedArray, resolve: Callable[[str], str]) -> str:
+    """One for the whole manifest, since each try may be a request over the network."""
+    return choose_probe([resolve(cell) for cell in cells[:: 1 + len(cells) // 1000].to_pylist()])
+
+
+def _declared_frames(table: pa.Table, path: str, default: bool) -> pa.Array:
+    if "frame_folder" not in table.column_names:
+        return pa.repeat(default, len(table))
+    answers = _ANSWERS | {"": default}
+    cells = table["frame_folder"]
+    choices = pc.index_in(pc.utf8_lower(cells), pa.array(list(answers)))
+    if (row := pc.index(choices.is_null(), True).as_py()) >= 0:
+        raise ColocError(
+            f"{path}: line {table['line'][row]} has frame_folder {cells[row].as_py()!r}. "
+            "Write true or false."
+        )
+    return pa.array(list(answers.values())).take(choices)
+
+
+def _resolver(base: str) -> Callable[[str], str]:
+    """Make the function from a cell to an absolute path. Rows share folders, resolved once."""
+
+    @lru_cache(4096)
+    def locate(path: str) -> str:
+        if is_url(path) or re.match(r"/|~/|[A-Za-z]:/", path):
+            return absolute(path).rstrip("/")
+        if not is_url(base):
+            return absolute(f"{as_system(base)}/{path}/").rstrip("/")
+        scheme, _, rest = base.partition("://")
+        return f"{scheme}://{posixpath.normpath(f'{rest}/{path}')}"
+
+    def resolve(cell: str) -> str:
+        cell = cell.replace("\\", "/")
+        folder, slash, name = cell.rpartition("/")
+        if name in ("", ".", ".."):
+            return locate(cell)
+        return f"{locate(folder + slash)}/{as_text(name)}"
+
+    return resolve

@@ -1,0 +1,211 @@
+"""Files and folders on a disk or behind a URL, and whose fault it is when they fail."""
+
+import errno
+import io
+import os
+import re
+import stat
+import threading
+from dataclasses import dataclass
+from typing import IO, Any, NamedTuple
+
+from coloc_dist.errors import ColocError, Unreadable
+from coloc_dist.sources.names import as_system, as_text, name_of
+
+# Larger requests read a remote archive in fewer round trips, but fetch more that is not needed.
+REQUEST_BYTES = 1 << 20
+
+_URL_ROOT = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://[^/]*")
+
+
+class StorageFault(ColocError):
+    """A disk or network failed. The file is not to blame, and another try may succeed."""
+
+
+NOT_THE_FILES_FAULT = (StorageFault, MemoryError)
+
+
+class Status(NamedTuple):
+    is_folder: bool
+    size: int
+    stamp: str
+
+
+class Entry(NamedTuple):
+    """Something in a folder. It carries its status where the listing gave that for free."""
+
+    path: str
+    is_folder: bool
+    status: Status | None = None
+
+
+def is_url(path: str) -> bool:
+    return "://" in path and _URL_ROOT.match(path) is not None
+
+
+def absolute(path: str | os.PathLike[str]) -> str:
+    """The spelling of a user's path that items and results use."""
+    path = os.fspath(path).removeprefix("file://")
+    if is_url(path):
+        return path.rstrip("/")
+    path = os.path.expanduser(path)
+    # After a symbolic link, `..` does not undo the name before it.
+    climb, dots, rest = path.replace(os.sep, "/").rpartition("../")
+    if dots and (not climb or climb.endswith("/")):
+        path = os.path.join(os.path.realpath(climb + dots), rest.lstrip("/"))
+    return as_text(os.path.abspath(path).replace(os.sep, "/"))
+
+
+def real_path(path: str) -> str:
+    """The path with its symbolic links followed."""
+    if is_url(path):
+        return path
+    return as_text(os.path.realpath(as_system(path)).replace(os.sep, "/"))
+
+
+def status(path: str) -> Status:
+    try:
+        if is_url(path):
+            return _remote_status(_file_system(path).info(path))
+        found = os.stat(as_system(path))
+    except Exception as error:
+        raise _blame(path, error) from error
+    if not stat.S_ISDIR(found.st_mode) and not stat.S_ISREG(found.st_mode):
+        raise Unreadable("not a regular file")
+    stamp = f"{found.st_size}-{found.st_mtime_ns}-{found.st_ctime_ns}"
+    return Status(stat.S_ISDIR(found.st_mode), found.st_size, stamp)
+
+
+def list_folder(path: str) -> list[Entry]:
+    try:
+        if not is_url(path):
+            with os.scandir(as_system(path)) as entries:
+                return [Entry(f"{path}/{as_text(e.name)}", _is_folder(e)) for e in entries]
+        system = _file_system(path)
+        itself = system._strip_protocol(path).rstrip("/")  # a store may hold a marker for it
+        found = {info["name"].rstrip("/"): _remote_status(info) for info in system.ls(path, True)}
+    except Exception as error:
+        raise _blame(path, error) from error
+    found.pop(itself, None)
+    return [Entry(f"{path}/{name_of(name)}", each.is_folder, each) for name, each in found.items()]
+
+
+class Handle:
+    """An open file that threads may share. It closes when nothing refers to it."""
+
+    def __init__(self, file: IO[bytes], path: str) -> None:
+        self._file, self._path, self._lock = file, path, threading.Lock()
+
+    def __del__(self) -> None:
+        self._file.close()
+
+    def read(self, offset: int, count: int) -> bytes:
+        try:
+            with self._lock:
+                self._file.seek(offset)
+                return self._file.read(count)
+        except Exception as error:
+            raise _fault(self._path, error) from error
+
+
+@dataclass(frozen=True, slots=True)
+class Blob:
+    """The content of a file or of an archive's member: a stretch of an open file."""
+
+    handle: Handle
+    start: int
+    size: int
+
+    def read(self, offset: int, count: int) -> bytes:
+        count = min(count, self.size - offset)
+        return self.handle.read(self.start + offset, count) if count > 0 else b""
+
+    def part(self, offset: int, size: int) -> "Blob":
+        if offset + size > self.size:
+            raise Unreadable("the archive ends before this file does")
+        return Blob(self.handle, self.start + offset, size)
+
+    def stream(self) -> io.BufferedReader:
+        """A file object with a position of its own, and no name for a decoder to go by."""
+        return io.BufferedReader(_Stream(self))
+
+
+def open_file(path: str) -> Blob:
+    found = status(path)
+    if found.is_folder:
+        raise Unreadable("a folder, not a file")
+    try:
+        if is_url(path):
+            file = _file_system(path).open(path, "rb", block_size=REQUEST_BYTES)
+        else:
+            file = open(as_system(path), "rb")  # noqa: SIM115
+    except Exception as error:
+        raise _blame(path, error) from error
+    return Blob(Handle(file, path), 0, found.size)
+
+
+class _Stream(io.RawIOBase):
+    def __init__(self, blob: Blob) -> None:
+        self._blob, self._position = blob, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        position = offset + (0, self._position, self._blob.size)[whence]
+        if position < 0:
+            raise OSError(errno.EINVAL, "it points before its own start")
+        self._position = position
+        return position
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._blob.read(self._position, len(buffer))
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:  # a link to itself: it fails with its reason when it is read
+        return False
+
+
+def _file_system(url: str) -> Any:
+    import fsspec
+
+    # Only the root is parsed, since `::` further on would be taken for a chain of URLs.
+    root = "/".join(url.split("/", 3)[:3])
+    return fsspec.url_to_fs(root, **({} if url.startswith("http") else _FRESH_LISTINGS))[0]
+
+
+_FRESH_LISTINGS = {"use_listings_cache": False}
+_VERSION_KEYS = ("ETag", "etag", "generation", "mtime", "LastModified", "Last-Modified", "created")
+
+
+def _remote_status(info: dict[str, Any]) -> Status:
+    version = next((info[key] for key in _VERSION_KEYS if info.get(key)), "")
+    size = info.get("size") or 0
+    return Status(info["type"] == "directory", size, f"{size}-{version}")
+
+
+def _blame(path: str, error: Exception) -> ColocError:
+    if isinstance(error, FileNotFoundError | NotADirectoryError):
+        return Unreadable("no such file")
+    if is_url(path):  # where a refusal may be no more than credentials that ran out
+        return _fault(path, error)
+    if isinstance(error, ValueError):
+        return Unreadable("not a valid file name")
+    lasting = (errno.EACCES, errno.EPERM, errno.ELOOP, errno.ENAMETOOLONG)
+    if isinstance(error, OSError) and error.errno in lasting:
+        return Unreadable(os.strerror(error.errno).lower())
+    return _fault(path, error)
+
+
+def _fault(path: str, error: Exception) -> StorageFault:
+    cause = " ".join(str(error).split()).rstrip(".") or type(error).__name__
+    return StorageFault(f"Cannot read {path}: {cause}. Check the storage and run again.")

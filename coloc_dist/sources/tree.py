@@ -1,0 +1,167 @@
+"""Disks, URLs and archives as one tree of paths, in which an archive opens like a folder."""
+
+import os
+from collections.abc import Callable, Collection, Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from coloc_dist.errors import ColocError, Unreadable
+from coloc_dist.sources import storage
+from coloc_dist.sources.archives import Archive
+from coloc_dist.sources.names import ARCHIVE_SUFFIX, is_litter, role_of
+from coloc_dist.sources.storage import Blob, Entry, Status
+
+MAX_NESTING = 3
+MAX_FILE_BYTES = 2 << 30
+# More archives kept open are indexed again less often, but hold memory and temporary files.
+OPEN_ARCHIVES = 32
+
+
+class Listing(NamedTuple):
+    """What a folder or an archive directly holds, by name, and why that may not be all."""
+
+    path: str
+    entries: list[Entry]
+    damage: str | None
+
+
+def status(path: str) -> Status:
+    archive, name = _locate(path)
+    return storage.status(path) if archive is None else _member_status(archive, name)
+
+
+def exists(path: str) -> bool:
+    try:
+        status(path)
+    except ColocError:
+        return False
+    return True
+
+
+def open_blob(path: str) -> Blob:
+    archive, name = _locate(path)
+    return storage.open_file(path) if archive is None else archive.open(name)
+
+
+def read_bytes(path: str, limit: int = MAX_FILE_BYTES) -> bytes:
+    """The content of a file, or of an archive's member."""
+    blob = open_blob(path)
+    if blob.size > limit:
+        raise Unreadable(f"larger than the limit of {limit >> 20:,} MB")
+    return blob.read(0, blob.size)
+
+
+def is_archive(entry: Entry) -> bool:
+    return not entry.is_folder and role_of(entry.path) == "archive"
+
+
+def listing(path: str) -> Listing:
+    """List a folder or an archive, less its litter."""
+    try:
+        archive, name = _locate(path + "/")
+        if archive is None:
+            entries, damage = storage.list_folder(path), None
+        else:
+            top = path[: len(path) - len(name)] if name else path
+            names = archive.folders.get(name.rstrip("/"), ())
+            found = ((each, _member_status(archive, each)) for each in names)
+            entries = [Entry(f"{top}/{each}", state.is_folder, state) for each, state in found]
+            damage = None if name else archive.damage
+    except Unreadable as error:
+        return Listing(path, [], str(error))
+    return Listing(path, sorted(e for e in entries if not is_litter(e.path, e.is_folder)), damage)
+
+
+def walk(
+    root: str, look: Callable[[str], Listing] = listing, *, archives: bool = True
+) -> Iterator[Listing]:
+    """List `root` and all below it, each real folder once, by a way with no link if there is one.
+
+    A link to a folder above itself or above the root is a loop, and is not followed.
+    """
+    real_root = storage.real_path(root)
+    direct, linked, seen = [(root, real_root)], [], set()
+    while direct or linked:
+        path, real = (direct or linked).pop()
+        if real in seen:
+            continue
+        seen.add(real)
+        found = look(path)
+        yield found
+        for entry in reversed(found.entries):
+            plain = real + entry.path[len(path) :]
+            if entry.is_folder:
+                target = plain if entry.status else storage.real_path(entry.path)
+                if target == plain:
+                    direct.append((entry.path, target))
+                elif not is_within(real, target) and not is_within(real_root, target):
+                    linked.append((entry.path, target))
+            elif archives and is_archive(entry):
+                direct.append((entry.path, plain))
+
+
+def is_within(path: str, folder: str) -> bool:
+    return f"{path}/".startswith(folder.rstrip("/") + "/")
+
+
+def entry_at(path: str) -> Entry:
+    """The entry for a path that the user gave, which must exist."""
+    try:
+        found = status(path)
+    except Unreadable as error:
+        raise ColocError(f"Cannot read {path}: {error}. Check the path.") from None
+    return Entry(path, found.is_folder, found)
+
+
+def walk_files(
+    path: str | os.PathLike[str], suffixes: Collection[str], limit: int = MAX_FILE_BYTES
+) -> Iterator[tuple[str, bytes]]:
+    """The path and content of each file at or below `path` that ends in a suffix, in any case.
+
+    A file that cannot be read, or has over `limit` bytes, is an error.
+    """
+    root = entry_at(storage.absolute(path))
+    endings = tuple(suffix.lower() for suffix in suffixes)
+    opens = root.is_folder or is_archive(root)
+    for found in walk(root.path) if opens else [Listing(root.path, [root], None)]:
+        if found.damage:
+            raise ColocError(f"Cannot read {found.path}: {found.damage}. Replace or remove it.")
+        for file, is_folder, _ in found.entries:
+            if not is_folder and file.lower().endswith(endings):
+                try:
+                    content = read_bytes(file, limit)
+                except Unreadable as why:
+                    raise ColocError(f"Cannot read {file}: {why}. Replace or remove it.") from None
+                yield file, content
+
+
+def _locate(path: str) -> tuple[Archive | None, str]:
+    """The innermost archive that a path leads into, and the rest of the path."""
+    archive, start, depth = None, 0, 0
+    for suffix in ARCHIVE_SUFFIX.finditer(path):
+        end = suffix.end()
+        if end == len(path):
+            break
+        if archive is None:
+            is_folder, _, stamp = storage.status(path[:end])
+        else:
+            is_folder = path[start:end] not in archive.sizes
+        if not is_folder:
+            if (depth := depth + 1) > MAX_NESTING:
+                raise Unreadable(f"archives are nested more than {MAX_NESTING} deep")
+            archive, start = _index(path[:end], stamp), end + 1
+    return archive, path[start:]
+
+
+@lru_cache(OPEN_ARCHIVES)
+def _index(path: str, stamp: str) -> Archive:
+    """`stamp` is that of the outermost archive, so a changed one is indexed anew."""
+    return Archive(open_blob(path), stamp)
+
+
+def _member_status(archive: Archive, name: str) -> Status:
+    if name in archive.sizes:
+        return Status(False, archive.sizes[name], archive.stamp)
+    if name in archive.folders:
+        return Status(True, 0, archive.stamp)
+    raise Unreadable(archive.damage or "no such file in the archive")
