@@ -12,7 +12,7 @@ from coloc_dist.errors import ColocError
 from coloc_dist.recipes.dino.backbone.patches import PATCH, TRAINED_GRID, Encoded
 from coloc_dist.recipes.dino.backbone.weights import Weights, hub_home
 
-NUMERICS = "int8-1"
+NUMERICS = "int8-2"
 
 
 class Encoder:

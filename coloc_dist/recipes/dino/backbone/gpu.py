@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
+from itertools import islice, product
 
 import numpy as np
 import torch
@@ -17,6 +17,7 @@ from coloc_dist.recipes.dino.backbone.patches import (
     LAYERS,
     MEAN,
     PATCH,
+    PROBED,
     TRAINED_GRID,
     WIDTH,
     Encoded,
@@ -49,14 +50,11 @@ class Encoder:
         )
         self.model = torch.nn.Module.to(model, device)
         self.device = device
-        last = f"encoder.layer.{LAYERS - 1}.attention.attention"
-        self.query, self.key = (
-            [
-                tensors[f"{last}.{name}.{part}"].to(device, torch.float32)
-                for part in ("weight", "bias")
-            ]
-            for name in ("query", "key")
-        )
+        self.probes = []
+        for index, part in product(PROBED, ("query", "key")):
+            name = f"encoder.layer.{index}.attention.attention.{part}"
+            linear = [tensors[f"{name}.{kind}"].to(device, dtype) for kind in ("weight", "bias")]
+            self.probes.append((index, linear))
 
     def __call__(self, images: Iterable[NDArray]) -> Iterator[Encoded]:
         for window in _prefetched(iter(images)):
@@ -66,12 +64,12 @@ class Encoder:
             encoded: dict[int, Encoded] = {}
             for batch in batches.values():
                 outputs = self._forward(np.stack([window[index] for index in batch]))
-                for index, tokens, logits in zip(batch, *outputs, strict=True):
-                    encoded[index] = Encoded.of(window[index], tokens, logits)
+                for index, *arrays in zip(batch, *outputs, strict=True):
+                    encoded[index] = Encoded.of(window[index], *arrays)
             yield from (encoded[index] for index in range(len(window)))
 
     @torch.inference_mode()
-    def _forward(self, pixels: NDArray) -> tuple[NDArray, NDArray]:
+    def _forward(self, pixels: NDArray) -> list[NDArray]:
         """The arguments of `Encoded.of`, for a batch of `(images, height, width, 3)`."""
         batch, mean, deviation = (
             torch.from_numpy(array).to(self.device) for array in (pixels, MEAN, DEVIATION)
@@ -79,11 +77,11 @@ class Encoder:
         batch = ((batch - mean) / deviation).permute(0, 3, 1, 2)
         output = self.model(batch, output_hidden_states=True)
         # Asking the model for its attention maps would rule out the fused attention kernels.
-        before_last = self.model.encoder.layer[-1].norm1(output.hidden_states[-2]).float()
-        query = torch.nn.functional.linear(before_last[:, :1], *self.query)
-        key = torch.nn.functional.linear(before_last, *self.key)
-        logits = (query * key).unflatten(2, (HEADS, -1)).sum(3).mT * (WIDTH // HEADS) ** -0.5
-        return output.last_hidden_state.float().cpu().numpy(), logits.cpu().numpy()
+        arrays = [output.last_hidden_state]
+        for index, linear in self.probes:
+            normalised = self.model.encoder.layer[index].norm1(output.hidden_states[index])
+            arrays.append(torch.nn.functional.linear(normalised, *linear))
+        return [array.float().cpu().numpy() for array in arrays]
 
 
 def _prefetched(images: Iterator[NDArray]) -> Iterator[list[NDArray]]:

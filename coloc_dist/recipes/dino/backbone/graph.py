@@ -9,7 +9,7 @@ import numpy as np
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from coloc_dist.recipes.dino.backbone.folding import Linear, Network, quantise
-from coloc_dist.recipes.dino.backbone.patches import HEADS, PATCH, TRAINED_GRID, WIDTH
+from coloc_dist.recipes.dino.backbone.patches import HEADS, PATCH, PROBED, TRAINED_GRID, WIDTH
 
 # A normalised token's channels are near Gaussian with deviation 1. Trades clipping for rounding.
 NORMALISED_STEP = 4.2 / 128
@@ -43,11 +43,13 @@ def build(network: Network) -> bytes:
     """A model from `cpu.inputs` to the arguments of `Encoded.of`."""
     op = Graph()
     tokens = _embed(op, network)
+    probes = []
     for layer in network.layers:
         normalised = _normalise_to_bytes(op, tokens)
         query, key, value = (
             _read(op, normalised, linear) for linear in (layer.query, layer.key, layer.value)
         )
+        probes.append((query, key))
         mixed = op("Attention", query, key, value, q_num_heads=HEADS, kv_num_heads=HEADS)
         weights = quantise(layer.attended.matrix)
         update = op("DynamicQuantizeMatMul", mixed, *weights, "", layer.attended.bias, domain=ORT)
@@ -55,10 +57,8 @@ def build(network: Network) -> bytes:
         wide = op("FastGelu", _read(op, _normalise_to_bytes(op, tokens), layer.widen), domain=ORT)
         tokens = op("Add", tokens, _narrow(op, wide, layer.narrow))
     tokens = op("Squeeze", _normalise(op, tokens), [0])
-    outputs = [
-        op("Gemm", tokens, network.final.matrix, network.final.bias),
-        _class_logits(op, query, key),
-    ]
+    outputs = [op("Gemm", tokens, network.final.matrix, network.final.bias)]
+    outputs += [op("Squeeze", probe, [0]) for index in PROBED for probe in probes[index]]
 
     declare = helper.make_tensor_value_info
     graph = helper.make_graph(
@@ -69,7 +69,7 @@ def build(network: Network) -> bytes:
             declare("rows", TensorProto.FLOAT, [None, TRAINED_GRID]),
             declare("columns", TensorProto.FLOAT, [None, TRAINED_GRID]),
         ],
-        [declare(name, TensorProto.FLOAT, [None, None]) for name in outputs],
+        [declare(name, TensorProto.FLOAT, [None, WIDTH]) for name in outputs],
         op.constants,
     )
     opsets = [helper.make_opsetid("", 23), helper.make_opsetid(ORT, 1)]
@@ -109,11 +109,3 @@ def _narrow(op: Graph, wide: str, linear: Linear) -> str:
     weights, steps = quantise(linear.matrix)
     product = op("MatMulIntegerToFloat", levels, weights, 1.0, steps, GELU_ZERO, domain=ORT)
     return op("Add", op("Mul", product, op("Unsqueeze", token_steps, [1])), linear.bias)
-
-
-def _class_logits(op: Graph, query: str, key: str) -> str:
-    """`(heads, tokens)`: the one row of the attention map that is wanted, before its softmax."""
-    head_width = WIDTH // HEADS
-    products = op("Squeeze", op("Mul", key, op("Gather", query, [0], axis=1)), [0])
-    head_sums = np.kron(np.eye(HEADS), np.ones(head_width))
-    return op("Gemm", head_sums, products, transB=1, alpha=head_width**-0.5)

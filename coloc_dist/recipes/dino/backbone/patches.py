@@ -14,6 +14,8 @@ HEADS = 6
 LAYERS = 12
 SPECIAL = 5  # tokens that are not patches: the class token, then four registers
 TRAINED_GRID = 37  # patches on a side of the table of position embeddings
+LINK_LAYER, LINK_HEADS = 8, 4  # that layer's first heads look down, right, left and up an object
+PROBED = LINK_LAYER, LAYERS - 1  # the layers whose queries and keys are wanted
 MEAN = 255 * np.array([0.485, 0.456, 0.406], np.float32)
 DEVIATION = 255 * np.array([0.229, 0.224, 0.225], np.float32)
 
@@ -28,16 +30,39 @@ class Encoded:
     """`(rows, columns)`, summing to 1: the class token's last attention, averaged over heads."""
     summary: NDArray
     """`(384,)`: the class token, at unit length."""
+    link_queries: NDArray
+    link_keys: NDArray
+    """`(heads, patches, 64)` each, so that `links` costs nothing where it is not used."""
+
+    @property
+    def links(self) -> NDArray:
+        """`(patches, patches)`, each row summing to 1: attention that stays inside one object."""
+        return _mean_attention(self.link_queries, self.link_keys)
 
     @classmethod
-    def of(cls, pixels: NDArray, tokens: NDArray, logits: NDArray) -> Self:
-        """From all final `(tokens, 384)` and the class token's `(heads, tokens)` logits."""
+    def of(cls, pixels: NDArray, tokens: NDArray, *probes: NDArray) -> Self:
+        """From the final tokens, and each `PROBED` layer's queries and keys: `(tokens, 384)`."""
         grid = pixels.shape[0] // PATCH, pixels.shape[1] // PATCH
         tokens = tokens / np.linalg.norm(tokens, axis=1, keepdims=True)
-        logits = logits[:, SPECIAL:]
-        heads = np.exp(logits - logits.max(axis=1, keepdims=True))
-        attention = (heads / heads.sum(axis=1, keepdims=True)).mean(axis=0)
-        return cls(tokens[SPECIAL:].reshape(*grid, -1), attention.reshape(grid), tokens[0].copy())
+        link_queries, link_keys, queries, keys = (
+            probe.reshape(len(tokens), HEADS, -1).swapaxes(0, 1) for probe in probes
+        )
+        return cls(
+            tokens[SPECIAL:].reshape(*grid, -1),
+            _mean_attention(queries[:, :1], keys[:, SPECIAL:]).reshape(grid),
+            tokens[0].copy(),
+            link_queries[:LINK_HEADS, SPECIAL:].copy(),
+            link_keys[:LINK_HEADS, SPECIAL:].copy(),
+        )
+
+
+def _mean_attention(queries: NDArray, keys: NDArray) -> NDArray:
+    """`(queries, keys)`: each head's softmax over these keys alone, averaged."""
+    weights = (queries * queries.shape[2] ** -0.5) @ keys.swapaxes(1, 2)
+    weights -= weights.max(axis=2, keepdims=True)
+    np.exp(weights, out=weights)
+    weights /= weights.sum(axis=2, keepdims=True)
+    return weights.mean(axis=0)
 
 
 def grid_of(height: int, width: int, patches: int) -> tuple[int, int]:
@@ -56,6 +81,7 @@ def fit(image: NDArray, patches: int) -> NDArray:
     """Resize `(height, width, 3)` to a whole number of patches."""
     height, width = image.shape[:2]
     rows, columns = grid_of(height, width, patches)
-    shrinks = rows * PATCH <= height and columns * PATCH <= width
-    interpolation = cv2.INTER_AREA if shrinks else cv2.INTER_CUBIC
-    return cv2.resize(image, (columns * PATCH, rows * PATCH), interpolation=interpolation)
+    size = columns * PATCH, rows * PATCH
+    # Shrink, then enlarge: a thin strip needs both, and OpenCV averages only if neither side grows.
+    image = cv2.resize(image, tuple(map(min, size, (width, height))), interpolation=cv2.INTER_AREA)
+    return cv2.resize(image, size, interpolation=cv2.INTER_CUBIC)
