@@ -12,6 +12,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
+from scipy.sparse.csgraph import dijkstra
 
 from coloc_dist.solver.objective import checked
 from coloc_dist.solver.quota import cheapest_masses
@@ -96,7 +97,14 @@ class Paths(Domain):
     """
 
     def __init__(self, counts: ArrayLike, edges: Any, keep: int | None = None) -> None:
-        raise NotImplementedError
+        counts = _checked_counts(counts)
+        image_of = np.arange(len(counts)).repeat(counts)
+        edges = _checked_edges(edges, image_of)
+        joined = np.bincount(image_of[edges.indices], minlength=len(counts)) > 0
+        firsts = np.flatnonzero(~joined)
+        lengths = np.diff(firsts, append=len(counts))
+        shots = _shot_chunks(edges, image_of, firsts, lengths) if edges.nnz else []
+        super().__init__(counts, lengths, shots, keep)
 
 
 class Oracle:
@@ -136,6 +144,41 @@ class Oracle:
         return Vertex(boxes, masses.repeat(domain.lengths))
 
 
+def _shot_chunks(
+    edges: sparse.csr_array, image_of: NDArray, firsts: NDArray, lengths: NDArray
+) -> list[Chunk]:
+    """Whole shots, grouped by where they start, less their boxes that lie on no whole path."""
+    from coloc_dist.solver.shots import Shots, trellis  # here, so that images alone need no numba
+
+    firsts, lengths = firsts[lengths > 1], lengths[lengths > 1]
+    alive = _reached(edges, np.isin(image_of, firsts))
+    alive &= _reached(edges.T, np.isin(image_of, firsts + lengths - 1))
+    boxes = np.flatnonzero(alive)
+    edges, counts = edges[boxes][:, boxes], np.bincount(image_of[boxes], minlength=image_of[-1] + 1)
+    starts = np.r_[0, counts.cumsum()]
+
+    chunks = []
+    group = (lengths.cumsum() - lengths) // CHUNK_IMAGES
+    for shots in np.split(np.arange(len(firsts)), np.flatnonzero(np.diff(group)) + 1):
+        graphs = []
+        for first, stop in zip(firsts[shots], (firsts + lengths)[shots], strict=True):
+            if not counts[first]:
+                raise ValueError(f"No path runs through the shot of images {first} to {stop - 1}.")
+            own = slice(starts[first], starts[stop])
+            graphs.append(trellis(counts[first:stop], edges[own, own]))
+        images = _ranges(firsts[shots], lengths[shots])
+        sizes = np.array([len(graph.into) - 1 for graph in graphs])
+        own_boxes = boxes[_ranges(starts[images], counts[images])]
+        chunks.append(Chunk(Shots(graphs, sizes.cumsum() - sizes), images, own_boxes))
+    return chunks
+
+
+def _reached(edges: sparse.sparray, sources: NDArray) -> NDArray:
+    """Whether each box is a source or lies downstream of one."""
+    steps = dijkstra(edges, indices=np.flatnonzero(sources), unweighted=True, min_only=True)
+    return np.isfinite(steps)
+
+
 def _place(blocks: Blocks) -> Blocks:
     return blocks
 
@@ -154,6 +197,20 @@ def _checked_counts(counts: ArrayLike) -> NDArray:
     if array.ndim != 1 or not array.size or array.dtype.kind not in "iu" or array.min() < 1:
         raise ValueError("counts must list a whole number of boxes, at least 1, for each image.")
     return array.astype(np.int64)
+
+
+def _checked_edges(edges: Any, image_of: NDArray) -> sparse.csr_array:
+    edges, shape = sparse.csr_array(edges, copy=True), (len(image_of),) * 2
+    if edges.shape != shape:
+        raise ValueError(f"edges has shape {edges.shape}, but counts needs {shape}.")
+    checked("edges", edges.data, edges.data.shape)
+    edges = edges != 0
+    tails, heads = edges.nonzero()
+    for wrong in np.flatnonzero(image_of[heads] != image_of[tails] + 1)[:1]:
+        raise ValueError(
+            f"The edge ({tails[wrong]}, {heads[wrong]}) does not lead to a box of the next image."
+        )
+    return edges
 
 
 def _checked_keep(keep: Any, images: int) -> int:
