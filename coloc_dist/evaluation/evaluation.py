@@ -153,6 +153,8 @@ def _matching_notes(truth: Truth) -> list[str]:
     renamed = [f"{a!r} as {b!r}" for a, b in taken.items() if b not in (a, ANY_LABEL)]
     if renamed:
         notes.append(f"Classes scored under another label: {_some(renamed, str)}.")
+    if ANY_LABEL in taken.values():
+        notes.append("Boxes without a label in the truth count for whichever class has the image.")
     return notes
 
 

@@ -24,7 +24,7 @@ _SIDE_FOLDERS = re.compile(r"annotations?|labels?|(jpeg)?images?|groundtruth|mas
 
 def fold(text: str) -> str:
     """Text without what file systems and upload forms change: case, composition and spaces."""
-    return unicodedata.normalize("NFC", text).casefold().replace(" ", "_")
+    return unicodedata.normalize("NFKC", text).casefold().replace(" ", "_")
 
 
 def file_name(path: str) -> str:

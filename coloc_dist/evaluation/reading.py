@@ -74,6 +74,9 @@ def collect(annotations: Iterable[Annotation]) -> Truth:
     values = np.reshape(numbers, (-1, 3, 2))
     rows["box"], rows["size"] = np.sort(values[:, :2], axis=1).reshape(-1, 4), values[:, 2]
     rows["label"][(values[:, 0] == values[:, 1]).any(axis=1)] = -1
+    timeless = rows["image"][(rows["frame"] == STILL) & (rows["label"] >= 0)]
+    if len(mixed := np.intersect1d(timeless, rows["image"][rows["frame"] > 0])):
+        raise ColocError(f"A box of the video {[*images][mixed[0]]} has no frame. Fill it in.")
     firsts = np.unique(rows.view(f"V{ROW.itemsize}"), return_index=True)[1]
     return Truth(list(images), aliases, list(labels), rows[np.sort(firsts)])
 

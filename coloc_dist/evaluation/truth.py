@@ -76,7 +76,7 @@ class Truth:
         if width != height and size[:1].tolist() == [[height, width]]:
             return None  # drawn on the photo before its rotation, and which way is unknown
         own = np.array([width, height], float)
-        boxes = boxes * (own / np.where(size > 0, size, own))[:, None]
+        boxes = boxes * (own / np.where(size.min(axis=1, keepdims=True) > 0, size, own))[:, None]
         return np.minimum(np.maximum(boxes, 0), own).reshape(-1, 4)
 
     def covers(self, label: str, path: str) -> bool:
@@ -113,7 +113,17 @@ class Truth:
     ) -> Self:
         """This truth, tied to a run's paths by label. Copies of a file share a fingerprint."""
         tied = copy.copy(self)
-        tied.matches = self._match(inputs, fingerprints or {})
+        # `Dog` in one row and `dog` in the next are one label, unless the run has both.
+        named = self._codes_by_name(inputs)
+        spelled = {_words(self.labels[code]): code for code in named.values()}
+        merged = [
+            code if label in inputs else spelled.get(_words(label), code)
+            for code, label in enumerate(self.labels)
+        ]
+        if merged != [*range(len(merged))]:
+            tied.rows = self.rows.copy()
+            tied.rows["label"] = np.array([*merged, -1])[self.rows["label"]]
+        tied.matches = tied._match(inputs, fingerprints or {})
         return tied
 
     def _rows_at(self, image: int) -> NDArray:
@@ -146,12 +156,12 @@ class Truth:
             nearest = [(label, path) for nearness, label, path in rivals if nearness == best]
             files = defaultdict(set)
             for label, path in nearest:
-                files[label].add(copies.get(path, path))
+                files[codes.get(label)].add(copies.get(path, path))
             alone = len(set().union(*files.values())) == 1
             boxed = set() if alone else self._labels_at(image)
             for label, path in nearest:
                 # Between dog/1.jpg and cat/1.jpg, the label of the boxes decides.
-                if alone or (len(files[label]) == 1 and codes.get(label) in boxed):
+                if alone or (codes.get(label) in boxed and len(files[codes[label]]) == 1):
                     images[label][path] = image
                 else:
                     ambiguous.append(path)
@@ -211,4 +221,4 @@ class Truth:
 
 
 def _words(label: str) -> tuple[str, ...]:
-    return tuple(re.split("[_-]+", fold(label)))
+    return tuple(re.split("[_-]+", fold(label).rstrip(".")))

@@ -177,6 +177,8 @@ BOMB = '<!DOCTYPE a [<!ENTITY a "aaaa"><!ENTITY b "&a;&a;&a;">]><annotation>&b;<
         ("a.txt", "0 30 40 40 40", "line 1: YOLO's coordinates are shares"),
         ("t.csv", "path,label,x0,y0,x1,y1\na,dog,1,2,3,four", "line 2: 'four' is not a number"),
         ("t.csv", "path,label\na,dog", "x0"),
+        ("t.csv", 'path,x0,y0,x1,y1\na,1,2,"1,024",4', "line 2: 1,024 may be a fraction or thous"),
+        ("t.csv", "path,frame,x0,y0,x1,y1\nv,,1,2,3,4\nv,1,1,2,3,4", "has no frame"),
         ("a.png", PHOTO, "holds no annotations"),
     ],
     ids=lambda value: str(value)[:20],

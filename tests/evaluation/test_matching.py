@@ -60,6 +60,17 @@ def test_labels_tell_namesakes_apart():
     assert found(truth, "cat", "/cat/2.jpg") is None  # not an outsider: that is the dog's 2.jpg
 
 
+def test_unlabelled_truth_does_not_tell_namesakes_apart():
+    truth = truth_of(("/t/1.png", "")).among({"dog": ["/dog/1.jpg"], "cat": ["/cat/1.jpg"]})
+    assert truth.matches.ambiguous == ["/dog/1.jpg", "/cat/1.jpg"]
+
+
+def test_spellings_of_a_label_are_one_unless_the_run_has_both():
+    truth = truth_of(("/1.jpg", "a"), ("/1.jpg", "A"), ("/1.jpg", "a."))
+    assert found(truth.among({"a": ["/1.jpg"]}), "a", "/1.jpg") == [0, 1, 2]
+    assert found(truth.among({"A": [], "a": ["/1.jpg"]}), "a", "/1.jpg") == [0, 2]
+
+
 def test_another_class_folder_holds_other_files():
     truth = truth_of(("/t/cat/1.jpg", "cat"), ("/t/dog/2.jpg", "dog"))
     assert found(truth, "dog", "/p/dog/1.jpg") is None

@@ -33,7 +33,7 @@ def _without_outline(record: dict[str, Any]) -> dict[str, Any]:
 
 
 def _coco(path: str, content: dict[str, Any]) -> Iterator[Annotation]:
-    labels = {str(category["id"]): str(category["name"]) for category in content["categories"]}
+    labels = {str(kind["id"]): str(kind["name"] or kind["id"]) for kind in content["categories"]}
     images = {
         str(image["id"]): Annotation(
             beside(path, image["file_name"]),

@@ -1,0 +1,89 @@
+"""Reading truth, evaluating, exporting and reporting, at 1,000 and 100,000 rows.
+
+python -m benchmarks.outputs [ROWS...]
+"""
+
+import io
+import resource
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from PIL import Image
+
+from coloc_dist.evaluation import evaluate, read_truth
+from coloc_dist.evaluation.text import text_table
+from coloc_dist.outputs.export import FORMATS, export
+from coloc_dist.outputs.report import report
+from coloc_dist.store.records import ClassRecord
+from coloc_dist.store.run import Run
+from coloc_dist.store.tables import CORNERS, SCHEMAS
+
+CLASSES, CANDIDATES, SIDE = 5, 10, 32
+
+
+def make_run(folder: Path, rows: int) -> Path:
+    """Random boxes on tiny images, so that the time is the product's and not the codec's."""
+    random = np.random.default_rng(0)
+    Image.new("RGB", (SIDE, SIDE), "grey").save(jpeg := io.BytesIO(), "JPEG")
+    run, count = Run.create(folder / "run", {}), rows // CLASSES
+    for label in (f"class{number}" for number in range(CLASSES)):
+        (folder / label).mkdir()
+        paths = [str(folder / label / f"{number:06d}.jpg") for number in range(count)]
+        for path in paths:
+            Path(path).write_bytes(jpeg.getvalue())
+        shape = count, CANDIDATES
+        corners = random.integers(0, SIDE // 2, (*shape, 4)) + np.array([0, 0, 1, 1]) * SIDE // 2
+        image, order = np.indices(shape).reshape(2, -1)
+        same = {"label": label, "width": SIDE, "height": SIDE, "present": True, "given": False}
+        same |= {"rank": 0, "frame": None, "shot": None, "outsider": 0, "outsider_alone": None}
+        table = pa.table(
+            {name: pa.repeat(value, len(image)) for name, value in same.items()}
+            | dict.fromkeys(["path", "fingerprint"], pa.array(paths).take(image))
+            | dict.fromkeys(["score", "prior"], random.random(len(image)))
+            | dict(zip(CORNERS, corners.reshape(-1, 4).T, strict=True))
+            | {"group": image, "order": order, "chosen": order == 0}
+        )
+        chosen = table.filter(table["chosen"])
+        tables = {"boxes": chosen, "images": chosen, "candidates": table}
+        tables = {name: part.select(SCHEMAS[name].names) for name, part in tables.items()}
+        run.publish(label, tables | {"skipped": SCHEMAS["skipped"].empty_table()})
+        run.note(ClassRecord(label=label, state="done", images=count))
+    return folder / "run"
+
+
+def measure(rows: int) -> dict[str, float]:
+    """CPU seconds by step. The exports are read back as truth."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        run = make_run(folder, rows)
+        places = {name: folder / f"export.{name}" for name in FORMATS}
+        places["coco"] = folder / "export.json"
+        steps = {f"export {name}": partial(export, run, name, to) for name, to in places.items()}
+        steps |= {f"read {name}": partial(read_truth, to) for name, to in places.items()}
+        steps["read csv and evaluate"] = partial(evaluate, run, places["csv"])
+        steps["report"] = steps["report again"] = partial(report, run)
+        seconds = {}
+        for name, step in steps.items():
+            start = time.process_time()
+            step()
+            seconds[name] = time.process_time() - start
+        return seconds
+
+
+if __name__ == "__main__":
+    sizes = [int(rows) for rows in sys.argv[1:]] or [1_000, 100_000]
+    measure(CLASSES * 4)  # pays for the imports
+    results = {rows: measure(rows) for rows in sizes}
+    header = [f"{unit} at {rows:,}" for rows in sizes for unit in ("CPU s", "µs a row")]
+    lines = [
+        [step, *(x for rows, s in results.items() for x in (s[step], round(1e6 * s[step] / rows)))]
+        for step in results[sizes[0]]
+    ]
+    print(text_table(["step", *header], lines))
+    print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024:,} MB")
+    print("A report makes at most 25,000 thumbnails, and reuses them the second time.")
