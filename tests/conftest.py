@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.backbone.fixtures import backbone  # noqa: F401
+
 
 @pytest.fixture(scope="session")
 def shared_data():

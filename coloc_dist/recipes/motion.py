@@ -20,7 +20,7 @@ def motion_maps(thumbnails: Sequence[NDArray], shots: NDArray) -> list[NDArray |
     """
     maps: list[NDArray | None] = [None] * len(shots)
     for shot in np.unique(shots):
-        images = np.flatnonzero(shots == shot)
+        images = np.flatnonzero(shots == shot).tolist()
         if len(images) < LEAST_FRAMES:
             continue
         frames = np.stack([thumbnails[image] for image in images]).astype(np.float32)

@@ -12,6 +12,7 @@ from coloc_dist.settings.model import ModelSettings
 from coloc_dist.settings.section import Section
 
 PRESETS = {"dino": dino.PRESETS, "sift": sift.PRESETS}
+_DINO_SECTIONS: list[type[Section]] = [dino.DinoSettings, BackboneSettings]
 
 
 class RunSettings(Section):
@@ -42,6 +43,11 @@ class Settings(sift.SiftSettings, BackboneSettings, dino.DinoSettings, ModelSett
                 f"Choose one of: {', '.join(presets)}."
             )
         return cls(**presets["default"] | presets[named.preset] | given)
+
+    def in_effect(self) -> dict[str, Any]:
+        """Without the other recipe's settings."""
+        sections = [sift.SiftSettings] if self.recipe == "dino" else _DINO_SECTIONS
+        return self.model_dump(exclude={name for it in sections for name in it.model_fields})
 
 
 def _explain(error: ValidationError) -> str:

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -72,8 +73,8 @@ class Folder:
     def has(self, name: str) -> bool:
         return self.fs.exists(f"{self.path}/{name}")
 
-    def read(self, name: str) -> bytes:
-        return self.fs.cat_file(f"{self.path}/{name}")
+    def read(self, name: str, start: int | None = None) -> bytes:
+        return self.fs.cat_file(f"{self.path}/{name}", start)
 
     def write(self, name: str, data: bytes) -> None:
         if not self.is_local:  # an object store publishes atomically by itself
@@ -83,8 +84,14 @@ class Folder:
         try:
             self.fs.pipe_file(f"{self.path}/{unfinished}", data)
             os.replace(f"{self.path}/{unfinished}", f"{self.path}/{name}")
-        finally:
+        except BaseException:
             self.remove(unfinished)
+            raise
+
+    def move(self, name: str, to: "Folder") -> None:
+        with suppress(FileNotFoundError):  # another submitter was quicker
+            to.write(name, self.read(name))
+            self.fs.rm_file(f"{self.path}/{name}")
 
     def remove(self, name: str) -> None:
         # `rm` would read `[`, `*` and `?` in the user's folder name as a pattern.

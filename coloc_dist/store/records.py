@@ -1,8 +1,9 @@
 """What a run directory says of itself and of each class, as JSON."""
 
+from datetime import UTC, datetime
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 FORMAT_VERSION = 1
 
@@ -18,6 +19,8 @@ class ClassRecord(BaseModel):
     state: Literal["waiting", "running", "done", "failed"]
     reason: str = ""
     """Why it failed."""
+    since: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    """When it came into this state."""
     digest: str = ""
     """Of the inputs and settings that gave the published tables."""
     images: int = 0

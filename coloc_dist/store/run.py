@@ -1,19 +1,24 @@
 """A run directory: its records and tables."""
 
+import io
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any, Self
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from coloc_dist.errors import ColocError
-from coloc_dist.store.files import Folder, file_stem
+from coloc_dist.store.files import Folder, digest, file_stem
 from coloc_dist.store.records import FORMAT_VERSION, ClassRecord, RunRecord
 from coloc_dist.store.tables import SCHEMAS
+
+RESULTS = ["classes", "learned", *(f"{name}.parquet" for name in SCHEMAS)]
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,23 @@ class Run:
         folder.write("run.json", record.model_dump_json(indent=1).encode())
         return cls(folder, settings)
 
+    def set_aside(self) -> "Run":
+        """Move the results into a run directory of their own, leaving the extracted features."""
+        earlier = Run.create(
+            str(self.folder / "earlier" / digest(self.settings)[:8]), self.settings
+        )
+        for part in RESULTS:
+            for name in (self.folder / part).names():
+                (self.folder / part).move(name, earlier.folder / part)
+        return earlier
+
+    def record(self, label: str) -> ClassRecord | None:
+        try:
+            data = (self.folder / "classes").read(f"{file_stem(label)}.json")
+            return ClassRecord.model_validate_json(data)
+        except (FileNotFoundError, ValidationError):
+            return None
+
     def records(self) -> list[ClassRecord]:
         """Every class, by label."""
         folder = self.folder / "classes"
@@ -65,6 +87,17 @@ class Run:
         data = (self.folder / f"{name}.parquet").read(f"{file_stem(label)}.parquet")
         return pq.ParquetFile(pa.BufferReader(data)).read(use_threads=False)
 
+    def is_published(self, label: str) -> bool:
+        """Whether all of a class's tables are there, and end as Parquet files do."""
+        try:
+            tails = [
+                (self.folder / f"{name}.parquet").read(f"{file_stem(label)}.parquet", start=-4)
+                for name in SCHEMAS
+            ]
+        except FileNotFoundError:
+            return False
+        return set(tails) == {b"PAR1"}
+
     def publish(self, label: str, tables: Mapping[str, pa.Table]) -> None:
         for name, table in tables.items():
             sink = pa.BufferOutputStream()
@@ -75,3 +108,12 @@ class Run:
     def note(self, record: ClassRecord) -> None:
         name = f"{file_stem(record.label)}.json"
         (self.folder / "classes").write(name, record.model_dump_json().encode())
+
+    def save_learned(self, label: str, arrays: Mapping[str, NDArray]) -> None:
+        sink = io.BytesIO()
+        np.savez(sink, allow_pickle=False, **arrays)
+        (self.folder / "learned").write(f"{file_stem(label)}.npz", sink.getvalue())
+
+    def learned(self, label: str) -> dict[str, NDArray]:
+        """What the recipe learned of a class."""
+        return dict(np.load(io.BytesIO((self.folder / "learned").read(f"{file_stem(label)}.npz"))))

@@ -1,0 +1,1 @@
+"""What `import coloc_dist` offers, and what the command line calls."""

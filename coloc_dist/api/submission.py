@@ -1,0 +1,100 @@
+"""A run in progress, and its result."""
+
+import shutil
+import tempfile
+import weakref
+from concurrent.futures import Future, wait
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Self
+
+import pyarrow as pa
+
+from coloc_dist.errors import ColocError
+from coloc_dist.pipeline.progress import Progress
+from coloc_dist.pipeline.study import Study
+from coloc_dist.store.records import ClassRecord
+from coloc_dist.store.run import Run
+from coloc_dist.store.tables import SCHEMAS
+
+
+class Scratch:
+    """A folder that lasts as long as something refers to it."""
+
+    def __init__(self) -> None:
+        self.path = tempfile.mkdtemp(prefix="coloc-")
+        weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    """The classes of one call. The run directory may hold others too."""
+
+    run: Run
+    classes: list[ClassRecord]
+    extracted: int
+    """How many images this call extracted; the others were in the run directory."""
+    _scratch: Scratch | None = None
+
+    @property
+    def out(self) -> str:
+        return str(self.run.folder)
+
+    @property
+    def boxes(self) -> pa.Table:
+        return self._table("boxes")
+
+    @property
+    def skipped(self) -> pa.Table:
+        return self._table("skipped")
+
+    @property
+    def failed(self) -> dict[str, str]:
+        """The reason, by label."""
+        return {record.label: record.reason for record in self.classes if record.state == "failed"}
+
+    def __repr__(self) -> str:
+        images = sum(record.images for record in self.classes)
+        return f"<Result: {images} images, {len(self.classes)} classes, in {self.out}>"
+
+    def _table(self, name: str) -> pa.Table:
+        parts = [self.run.table(name, it.label) for it in self.classes if it.state == "done"]
+        return pa.concat_tables([SCHEMAS[name].empty_table(), *parts])
+
+
+@dataclass(frozen=True)
+class Submission:
+    """Use it in a `with` block. Leaving the block stops what has not finished."""
+
+    run: Run
+    earlier: Run | None
+    """Where the directory's results under other settings were moved."""
+    dashboard: str | None
+    _study: Study
+    _resources: ExitStack
+    _scratch: Scratch | None
+
+    @property
+    def futures(self) -> dict[str, Future[ClassRecord]]:
+        """By label. Each gives the class's record, done or failed, once its tables are readable."""
+        return self._study.futures
+
+    @property
+    def progress(self) -> Progress:
+        return self._study.progress
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Whether every class has ended."""
+        return not wait([f for f in self.futures.values() if not f.done()], timeout).not_done
+
+    def result(self) -> Result:
+        """Wait for every class."""
+        records = [future.result() for future in self.futures.values() if not future.cancelled()]
+        return Result(self.run, records, self.progress.extracted, self._scratch)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._resources:
+            self._study.stop(ColocError("The run was stopped. Run it again to carry on."))

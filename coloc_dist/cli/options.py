@@ -1,0 +1,54 @@
+"""Makes every setting an option and a key of the `--config` file."""
+
+import inspect
+import tomllib
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from coloc_dist.errors import ColocError
+from coloc_dist.settings import PRESETS, Settings
+
+
+def with_settings(names: Iterable[str]) -> Callable[[Callable], Callable]:
+    """Turn a command's `**settings` into options. One that is not given arrives as None."""
+
+    def decorate(command: Callable) -> Callable:
+        signature = inspect.signature(command)
+        *own, _ = signature.parameters.values()
+        signature = signature.replace(parameters=[*own, *map(_option, names)])
+        command.__signature__ = signature  # type: ignore[attr-defined]
+        return command
+
+    return decorate
+
+
+def given_settings(options: dict[str, Any], config: Path | None = None) -> dict[str, Any]:
+    """The file's settings, under those of the command line."""
+    given = {name: value for name, value in options.items() if value is not None}
+    if config is None:
+        return given
+    try:
+        table = tomllib.loads(config.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise ColocError(f"Cannot read {config} as UTF-8 TOML: {error}.") from None
+    settings = {key.replace("-", "_"): value for key, value in table.items()} | given
+    Settings.of(**settings)  # a key such as `workers` is an option of the run, and no setting
+    return settings
+
+
+def _option(name: str) -> inspect.Parameter:
+    field = Settings.model_fields[name]
+    defaults = {recipe: it["default"].get(name, field.default) for recipe, it in PRESETS.items()}
+    shown = ", ".join(f"{value} for {recipe}" for recipe, value in defaults.items())
+    if len(set(defaults.values())) == 1:
+        shown = str(defaults["dino"])
+    suffix = "" if field.default is None or field.annotation is bool else f" [default: {shown}]"
+    option = typer.Option(help=f"{field.description}{suffix}", show_default=False)
+    kind: Any = field.annotation
+    annotation = Annotated[kind | None, option]
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+    )

@@ -1,0 +1,76 @@
+"""The text of the closing summary and of `coloc status`."""
+
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from coloc_dist.store.records import ClassRecord
+
+if TYPE_CHECKING:
+    from coloc_dist.api.submission import Result
+
+MOST_NAMED = 10
+
+
+def summary(result: "Result", seconds: float) -> str:
+    records, out = result.classes, result.out
+    images, absent, skipped = (
+        sum(getattr(record, name) for record in records) for name in ("images", "absent", "skipped")
+    )
+    classes = _count(len(records) - len(result.failed), "class", "classes")
+    lines = [
+        f"Boxed {_count(images, 'image', 'images')} in {classes} in {seconds:.1f} s "
+        f"({result.extracted:,} newly extracted)."
+    ]
+    if absent:
+        lines.append(f"{_count(absent, 'image seems', 'images seem')} to lack the object.")
+    if skipped:
+        lines.append(f"Skipped {_count(skipped, 'file', 'files')}: see {out}/skipped.parquet")
+        label = next(record.label for record in records if record.skipped)
+        first = result.run.table("skipped", label).slice(0, 3).to_pylist()
+        lines += [f"  {_plain(row['path'])}: {row['reason']}" for row in first]
+    doubtful = [f"Check {_plain(it.label)}: {'; '.join(it.doubts)}." for it in records if it.doubts]
+    failed = [f"Failed {_plain(label)}: {reason}" for label, reason in result.failed.items()]
+    for named in (doubtful, failed):
+        lines += named[:MOST_NAMED]
+        if len(named) > MOST_NAMED:
+            lines.append(f"  and {len(named) - MOST_NAMED:,} more: coloc status {shlex.quote(out)}")
+    if len(result.failed) < len(records):
+        lines += [f"Boxes: {out}/boxes.parquet", f"See them: coloc report {shlex.quote(out)}"]
+    return "\n".join(lines)
+
+
+def status_table(records: Sequence[ClassRecord]) -> str:
+    width = max((len(_plain(record.label)) for record in records), default=0)
+    lines = [
+        f"{_plain(it.label):<{width}}  {it.state:<7}  {_detail(it)}".rstrip() for it in records
+    ]
+    states = Counter(record.state for record in records)
+    totals = ", ".join(f"{count:,} {state}" for state, count in sorted(states.items()))
+    return "\n".join([*lines, totals or "No class has been submitted."])
+
+
+def _detail(record: ClassRecord) -> str:
+    if record.state == "running":
+        return f"since {record.since.astimezone():%Y-%m-%d %H:%M:%S}"
+    if record.state != "done":
+        return record.reason
+    stages = ", ".join(f"{stage} {seconds:.1f} s" for stage, seconds in record.seconds.items())
+    return "; ".join(
+        [
+            f"{_count(record.images, 'image', 'images')}, {record.skipped:,} skipped",
+            f"gap {record.gap:.1e} in {_count(record.rounds, 'round', 'rounds')}",
+            stages,
+            *record.doubts,
+        ]
+    )
+
+
+def _count(number: int, one: str, many: str) -> str:
+    return f"{number:,} {one if number == 1 else many}"
+
+
+def _plain(text: str) -> str:
+    """A name must not steer the terminal."""
+    return text if text.isprintable() else repr(text)

@@ -1,0 +1,38 @@
+"""What is checked on an existing cluster before any work is sent."""
+
+from importlib.metadata import PackageNotFoundError, version
+
+from distributed import Client
+
+from coloc_dist.errors import ColocError
+from coloc_dist.sources import exists
+from coloc_dist.store.run import Run
+
+
+def check_versions(client: Client) -> None:
+    """Sends the standard library's function, which a machine without the package can run too."""
+    own = version("coloc_dist")
+    try:
+        found = {"The scheduler": client.run_on_scheduler(version, "coloc_dist")}
+    except PackageNotFoundError as error:
+        found = {"The scheduler": error}
+    answers = client.run(version, "coloc_dist", on_error="return")
+    found |= {f"Worker {address}": answer for address, answer in answers.items()}
+    for who, answer in found.items():
+        if answer != own:
+            has = f"coloc_dist {answer}" if isinstance(answer, str) else "no coloc_dist"
+            raise ColocError(f"{who} has {has}. Install version {own} there, as here.")
+
+
+def check_sight(client: Client, run: Run, probes: list[str]) -> None:
+    for address, unseen in client.run(_first_unseen, run, probes).items():
+        if unseen:
+            raise ColocError(
+                f"Worker {address} cannot see {unseen}. Mount it there at the same path, "
+                "or use a URL such as s3://."
+            )
+
+
+def _first_unseen(run: Run, probes: list[str]) -> str | None:
+    unseen = next((path for path in probes if not exists(path)), None)
+    return unseen or (None if run.folder.has("run.json") else str(run.folder))

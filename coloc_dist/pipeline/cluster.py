@@ -1,0 +1,106 @@
+"""The cluster of a run: an embedded one, or one that is already there."""
+
+import logging
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import dask
+from dask.system import CPU_COUNT
+from distributed import Client, LocalCluster
+from distributed.system import MEMORY_LIMIT
+
+from coloc_dist.errors import ColocError
+from coloc_dist.pipeline.worker import QUIET
+
+WORKER_BYTES = 2 * 2**30  # what a worker needs at most
+CONNECT_SECONDS = 10
+ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+
+
+def default_workers() -> int:
+    return max(min(CPU_COUNT, MEMORY_LIMIT // WORKER_BYTES), 1)
+
+
+@contextmanager
+def connected(address: str) -> Iterator[Client]:
+    """TLS and the rest come from Dask's own configuration."""
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise ColocError(
+            f"Cannot reach a Dask scheduler at {address} ({error}). "
+            "Check the address, or leave out --scheduler to run on this machine."
+        ) from None
+    with client:
+        yield client
+
+
+@contextmanager
+def embedded(workers: int, dashboard: bool) -> Iterator[Client]:
+    """A scheduler in this process and single-threaded workers beside it, all on loopback.
+
+    The workers are plain subprocesses. Dask's own would run the user's script again.
+    """
+    with ExitStack() as stack:
+        stack.enter_context(dask.config.set(QUIET | {"distributed.scheduler.allowed-failures": 1}))
+        logger = logging.getLogger("distributed")  # the run reports failures itself
+        stack.callback(logger.setLevel, logger.level)
+        logger.setLevel(logging.CRITICAL)
+        cluster = LocalCluster(
+            n_workers=0,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": dashboard},
+            silence_logs=False,
+        )
+        stack.enter_context(cluster)
+        spill = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+        memory = min(MEMORY_LIMIT // workers, WORKER_BYTES)
+        client = Client(cluster, set_as_default=False)
+        for _ in range(workers):
+            arguments = [cluster.scheduler_address, str(memory), spill]
+            stack.callback(_Supervisor(arguments).stop)
+        yield stack.enter_context(client)
+
+
+class _Supervisor:
+    """Keeps one worker process alive."""
+
+    def __init__(self, arguments: list[str]) -> None:
+        self._command = [sys.executable, "-P", "-m", "coloc_dist.pipeline.worker", *arguments]
+        self._lock = threading.Lock()
+        self._stopped = False
+        self._process = self._start()
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        return subprocess.Popen(
+            self._command,
+            stdin=subprocess.PIPE,
+            env=child_environment(),
+            start_new_session=True,  # Ctrl-C is for the client alone
+        )
+
+    def _watch(self) -> None:
+        while True:
+            self._process.wait()
+            with self._lock, self._process:
+                if self._stopped:
+                    return
+                self._process = self._start()
+
+    def stop(self) -> None:
+        with self._lock:
+            self._stopped = True
+            self._process.kill()
+        self._process.wait()
+
+
+def child_environment() -> dict[str, str]:
+    """A child process imports what this one can, and uses one thread."""
+    return os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}

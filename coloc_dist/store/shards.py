@@ -1,0 +1,138 @@
+"""Shards: immutable Zarr groups of what was extracted from a few inputs.
+
+A shard `NAME.zarr` holds one flat array for each kind of array, the images' one after another. It
+counts only once `NAME.json`, which lists its entries, is there.
+"""
+
+import json
+import uuid
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import zarr
+from numpy.typing import NDArray
+from zarr.abc.store import Store
+from zarr.storage import FsspecStore, LocalStore
+
+from coloc_dist.store.files import Folder
+
+CHUNK_BYTES = 2**21  # smaller chunks waste less on a partial read, and make more files
+
+
+class Damaged(Exception):
+    """A shard does not read back as it was written."""
+
+
+class Entry(NamedTuple):
+    """What one still, or one stretch of video, gave."""
+
+    pictures: Sequence[tuple[int, int, int | None, bool]]
+    """The width, height, frame and `after_cut` of each image."""
+    reason: str = ""
+    """Why decoding stopped, if it did."""
+
+
+class Slot(NamedTuple):
+    """Where an image's arrays are."""
+
+    shard: str
+    row: int
+
+
+@dataclass(frozen=True)
+class Shards:
+    """The shards of one set of extraction settings."""
+
+    folder: Folder
+
+    def write(
+        self,
+        entries: Mapping[str, Entry],
+        arrays: Mapping[str, Sequence[NDArray]],
+        meanings: Mapping[str, str],
+    ) -> str:
+        """Store each named list of arrays, one for each of the entries' images; name the shard."""
+        shard = uuid.uuid4().hex
+        try:
+            store = self._store(shard)
+            zarr.create_group(store)
+            for name, parts in arrays.items():
+                if parts:
+                    _write_array(store, name, parts, meanings[name])
+            self.folder.write(f"{shard}.json", json.dumps(entries).encode())
+        except BaseException:
+            self.remove(shard)
+            raise
+        return shard
+
+    def names(self) -> list[str]:
+        return [name[: -len(".json")] for name in self.folder.names() if name.endswith(".json")]
+
+    def entries(self, shard: str) -> dict[str, Entry]:
+        try:
+            listed = json.loads(self.folder.read(f"{shard}.json"))
+        except (FileNotFoundError, ValueError) as error:
+            raise Damaged(f"the list of shard {shard}: {error}") from None
+        return {key: Entry(*entry) for key, entry in listed.items()}
+
+    def read(self, slots: Sequence[Slot], names: Iterable[str]) -> list[dict[str, NDArray]]:
+        rows = defaultdict(list)
+        for slot in slots:
+            rows[slot.shard].append(slot.row)
+        found: dict[Slot, dict[str, NDArray]] = {slot: {} for slot in slots}
+        for name in names:
+            for shard, wanted in rows.items():
+                try:
+                    for row, array in _read_array(self._store(shard), name, wanted):
+                        found[Slot(shard, row)][name] = array
+                except (FileNotFoundError, KeyError, TypeError, ValueError) as error:
+                    raise Damaged(f"{name} of shard {shard}: {error}") from None
+        return [found[slot] for slot in slots]
+
+    def is_whole(self, shard: str, names: Iterable[str]) -> bool:
+        try:
+            rows = sum(len(entry.pictures) for entry in self.entries(shard).values())
+            self.read([Slot(shard, row) for row in range(rows)], names)
+        except Damaged:
+            return False
+        return True
+
+    def remove(self, shard: str) -> None:
+        self.folder.remove(f"{shard}.json")
+        self.folder.remove(f"{shard}.zarr")
+
+    def _store(self, shard: str) -> Store:
+        group = self.folder / f"{shard}.zarr"
+        return LocalStore(group.path) if group.is_local else FsspecStore.from_url(str(group))
+
+
+def _write_array(store: Store, name: str, parts: Sequence[NDArray], meaning: str) -> None:
+    flat = np.concatenate([part.ravel() for part in parts])
+    # Zarr reads a lost chunk as zeros, so each image carries a checksum.
+    checksums = [zlib.crc32(part.tobytes()) for part in parts]
+    zarr.create_array(
+        store,
+        name=name,
+        data=flat,
+        chunks=(max(min(len(flat), CHUNK_BYTES // flat.itemsize), 1),),
+        compressors=None,
+        attributes={"meaning": meaning, "shapes": [p.shape for p in parts], "crc32": checksums},
+    )
+
+
+def _read_array(store: Store, name: str, rows: Sequence[int]) -> Iterator[tuple[int, NDArray]]:
+    array = zarr.open_array(store, path=name, mode="r", zarr_format=3)
+    attributes: dict = array.attrs.asdict()
+    shapes = attributes["shapes"]
+    bounds = np.cumsum([0, *(np.prod(shape, dtype=int) for shape in shapes)])
+    start = bounds[min(rows)]
+    flat = np.asarray(array[start : bounds[max(rows) + 1]])
+    for row in rows:
+        part = flat[bounds[row] - start : bounds[row + 1] - start].copy()
+        if zlib.crc32(part.data) != attributes["crc32"][row]:
+            raise ValueError("its checksum differs")
+        yield row, part.reshape(shapes[row])
