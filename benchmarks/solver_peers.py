@@ -53,3 +53,35 @@ def solve_clarabel(P, q, A, low, high, positive, tol, seconds):
     settings.tol_gap_rel, settings.tol_gap_abs, settings.tol_feas = tol, 1e-12, tol
     P, A = sparse.csc_matrix(sparse.triu(P)), sparse.csc_matrix(sparse.vstack(rows))
     return np.array(clarabel.DefaultSolver(P, q, A, b, cones, settings).solve().x)
+
+
+def solve_piqp(P, q, A, low, high, positive, tol, seconds):
+    """PIQP has no time limit of its own."""
+    import piqp
+
+    equal = low == high
+    solver = piqp.SparseSolver()
+    solver.settings.eps_rel = solver.settings.eps_duality_gap_rel = tol
+    solver.setup(
+        P=sparse.csc_matrix(sparse.triu(P)),
+        c=q,
+        A=sparse.csc_matrix(A[equal]),
+        b=low[equal],
+        G=sparse.csc_matrix(A[~equal]),
+        h_l=low[~equal],
+        h_u=high[~equal],
+        x_l=np.where(np.arange(len(q)) < positive, 0, -np.inf),
+    )
+    solver.solve()
+    return np.array(solver.result.x)
+
+
+def solve_osqp(P, q, A, low, high, positive, tol, seconds):
+    import osqp
+
+    A = sparse.csc_matrix(sparse.vstack([A, sparse.eye_array(positive, len(q))]))
+    low, high = np.r_[low, np.zeros(positive)], np.r_[high, np.full(positive, np.inf)]
+    solver = osqp.OSQP()
+    settings = {"eps_rel": tol, "eps_abs": 1e-9, "time_limit": seconds, "verbose": False}
+    solver.setup(sparse.csc_matrix(sparse.triu(P)), q, A, low, high, **settings)
+    return solver.solve(raise_error=False).x

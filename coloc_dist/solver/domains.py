@@ -148,28 +148,24 @@ def _shot_chunks(
     edges: sparse.csr_array, image_of: NDArray, firsts: NDArray, lengths: NDArray
 ) -> list[Chunk]:
     """Whole shots, grouped by where they start, less their boxes that lie on no whole path."""
-    from coloc_dist.solver.shots import Shots, trellis  # here, so that images alone need no numba
+    from coloc_dist.solver.shots import Shots  # here, so that images alone need no numba
 
     firsts, lengths = firsts[lengths > 1], lengths[lengths > 1]
     alive = _reached(edges, np.isin(image_of, firsts))
     alive &= _reached(edges.T, np.isin(image_of, firsts + lengths - 1))
     boxes = np.flatnonzero(alive)
-    edges, counts = edges[boxes][:, boxes], np.bincount(image_of[boxes], minlength=image_of[-1] + 1)
-    starts = np.r_[0, counts.cumsum()]
+    counts = np.bincount(image_of[boxes], minlength=image_of[-1] + 1)
+    for shot in np.flatnonzero(counts[firsts] == 0)[:1]:
+        first, last = firsts[shot], firsts[shot] + lengths[shot] - 1
+        raise ValueError(f"No path runs through the shot of images {first} to {last}.")
 
-    chunks = []
+    edges, starts, chunks = edges[boxes][:, boxes], np.r_[0, counts.cumsum()], []
     group = (lengths.cumsum() - lengths) // CHUNK_IMAGES
     for shots in np.split(np.arange(len(firsts)), np.flatnonzero(np.diff(group)) + 1):
-        graphs = []
-        for first, stop in zip(firsts[shots], (firsts + lengths)[shots], strict=True):
-            if not counts[first]:
-                raise ValueError(f"No path runs through the shot of images {first} to {stop - 1}.")
-            own = slice(starts[first], starts[stop])
-            graphs.append(trellis(counts[first:stop], edges[own, own]))
         images = _ranges(firsts[shots], lengths[shots])
-        sizes = np.array([len(graph.into) - 1 for graph in graphs])
-        own_boxes = boxes[_ranges(starts[images], counts[images])]
-        chunks.append(Chunk(Shots(graphs, sizes.cumsum() - sizes), images, own_boxes))
+        own = slice(starts[images[0]], starts[images[-1] + 1])
+        blocks = Shots.of(lengths[shots], counts[images], edges[own, own])
+        chunks.append(Chunk(blocks, images, boxes[own]))
     return chunks
 
 

@@ -1,13 +1,13 @@
 """A chunk of shots: a product of path polytopes."""
 
 from dataclasses import dataclass
-from functools import partial
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from coloc_dist.solver.trellis import Trellis, pairwise_steps, shortest_path
+from coloc_dist.solver.trellis import Trellis, pairwise_steps, shortest_paths
 
 # A shot's steps end at this share of its first gap. Less saves rounds, more saves steps.
 SHARE_OF_GAP = 0.05
@@ -15,60 +15,54 @@ SHARE_OF_GAP = 0.05
 FIRST_SHARE_OF_GAP = 0.01
 
 Flow = tuple[NDArray, NDArray]
-"""A unit flow through one shot: `(boxes,)` through each box, `(edges,)` along each edge."""
-
-
-def trellis(counts: NDArray, edges: sparse.csr_array) -> Trellis:
-    """One shot's graph, from its boxes per frame and its `(boxes, boxes)` edges."""
-    tails, heads = edges.nonzero()
-    into = np.r_[0, np.bincount(heads, minlength=counts.sum()).cumsum()]
-    arrays = np.r_[0, counts.cumsum()], tails, heads, np.argsort(heads, kind="stable"), into
-    return Trellis(*(array.astype(np.uint32) for array in arrays))
+"""A unit flow through each shot: `(boxes,)` through each box, `(edges,)` along each edge."""
 
 
 @dataclass(frozen=True)
 class Shots:
-    graphs: list[Trellis]
-    starts: NDArray
-    """`(shots,)`: where each one's boxes start."""
+    graph: Trellis
+
+    @classmethod
+    def of(cls, lengths: NDArray, counts: NDArray, edges: sparse.csr_array) -> Self:
+        """From frames per shot, boxes per frame and edges. Every box lies on a whole path."""
+        tails, heads = edges.nonzero()
+        sizes = lengths, counts, np.bincount(heads, minlength=counts.sum())
+        shots, frames, into = (np.r_[0, size.cumsum()] for size in sizes)
+        arrays = shots, frames, tails, heads, np.argsort(heads, kind="stable"), into
+        return cls(Trellis(*(array.astype(np.uint32) for array in arrays)))
 
     def cheapest(self, cost: NDArray) -> NDArray:
         """The boxes of each shot's shortest path, `(images,)`."""
-        parts = zip(self.graphs, self._split(cost), self.starts, strict=True)
-        return np.concatenate([start + _shortest(graph, own)[0] for graph, own, start in parts])
+        return self._shortest(cost)[0]
 
-    def settle(
-        self, cost: NDArray, steepness: NDArray, state: list[Flow] | None
-    ) -> tuple[NDArray, list[Flow]]:
-        """Lower Σ cost p + steepness p² over each shot's paths, starting from the flows `state`."""
-        costs = self._split(cost)
-        settle = partial(_settle, SHARE_OF_GAP if state else FIRST_SHARE_OF_GAP)
-        state = state or list(map(_single_path, self.graphs, costs))
-        state = list(map(settle, self.graphs, costs, self._split(steepness), state))
-        return np.concatenate([shares for shares, _ in state]), state
+    def settle(self, cost: NDArray, steepness: NDArray, state: Flow | None) -> tuple[NDArray, Flow]:
+        """Lower Σ cost p + steepness p² over each shot's paths, starting from the flow `state`."""
+        shares, flows = map(np.copy, state or self._single_paths(cost))
+        pairwise_steps(
+            self._writable_graph(),
+            cost + 2 * steepness * shares,
+            steepness.copy(),
+            shares,
+            flows,
+            SHARE_OF_GAP if state else FIRST_SHARE_OF_GAP,
+            np.empty((2, len(cost))),
+            np.zeros((2, len(flows))),
+            np.zeros((2, 2, self.graph.shots[-1]), np.uint32),
+        )
+        shares = np.maximum(shares, 0)
+        return shares, (shares, flows)
 
-    def _split(self, vector: NDArray) -> list[NDArray]:
-        # A copy: a vector that came over the network may be read-only, and would compile again.
-        return np.split(vector.copy(), self.starts[1:])
+    def _shortest(self, cost: NDArray) -> NDArray:
+        path, free = np.zeros((2, self.graph.shots[-1]), np.uint32), np.zeros(len(self.graph.tails))
+        shortest_paths(self._writable_graph(), cost.copy(), free, np.empty(len(cost)), path)
+        return path
 
+    def _single_paths(self, cost: NDArray) -> Flow:
+        boxes, edges = self._shortest(cost)
+        shares, flows = np.zeros(len(cost)), np.zeros(len(self.graph.tails))
+        shares[boxes] = flows[np.delete(edges, self.graph.shots[:-1])] = 1
+        return shares, flows
 
-def _shortest(graph: Trellis, cost: NDArray) -> NDArray:
-    path = np.zeros((2, len(graph.frames) - 1), np.uint32)
-    shortest_path(graph, cost, 1.0, np.zeros(len(graph.tails)), np.empty(len(cost)), path)
-    return path
-
-
-def _single_path(graph: Trellis, cost: NDArray) -> Flow:
-    boxes, edges = _shortest(graph, cost)
-    shares, flows = np.zeros(len(cost)), np.zeros(len(graph.tails))
-    shares[boxes] = flows[edges[1:]] = 1
-    return shares, flows
-
-
-def _settle(share: float, graph: Trellis, cost: NDArray, steepness: NDArray, start: Flow) -> Flow:
-    shares, flows = start[0].copy(), start[1].copy()
-    gradient = cost + 2 * steepness * shares
-    scratch, tolls = np.empty((2, len(cost))), np.zeros((2, len(flows)))
-    paths = np.zeros((2, 2, len(graph.frames) - 1), np.uint32)
-    pairwise_steps(graph, gradient, steepness, shares, flows, share, scratch, tolls, paths)
-    return np.maximum(shares, 0), flows
+    def _writable_graph(self) -> Trellis:
+        # Arrays that came over the network may be read-only, for which numba would compile again.
+        return Trellis(*map(np.copy, self.graph))

@@ -1,4 +1,4 @@
-"""Numba kernels over one shot's graph of boxes.
+"""Numba kernels over the graph of some shots' boxes.
 
 Callers allocate every array and the loops are plain, which keeps the first compilation short.
 """
@@ -24,8 +24,13 @@ kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"nnan
 
 
 class Trellis(NamedTuple):
-    """Boxes are in order of frames, and edges in order of their tails. Indices are unsigned."""
+    """Boxes are in order of frames, and edges in order of their tails.
 
+    Indices are uint32, which spares numba a test for negative ones at every access.
+    """
+
+    shots: NDArray
+    """`(shots + 1,)`: where each shot's frames start."""
     frames: NDArray
     """`(frames + 1,)`: where each frame's boxes start."""
     tails: NDArray
@@ -37,28 +42,46 @@ class Trellis(NamedTuple):
 
 
 @kernel
-def shortest_path(
-    graph: Trellis, cost: NDArray, sign: float, toll: NDArray, reach: NDArray, path: NDArray
+def shortest_paths(
+    graph: Trellis, cost: NDArray, toll: NDArray, reach: NDArray, path: NDArray
+) -> None:
+    for shot in range(len(graph.shots) - 1):
+        _shortest_path(graph, shot, cost, 1.0, toll, reach, path)
+
+
+@kernel
+def _shortest_path(
+    graph: Trellis,
+    shot: int,
+    cost: NDArray,
+    sign: float,
+    toll: NDArray,
+    reach: NDArray,
+    path: NDArray,
 ) -> float:
     """Minimise Σ_boxes sign × cost + Σ_edges toll, and return the path's Σ cost.
 
     `path[0, t]` becomes its box in frame t, and `path[1, t]` the edge into it. `reach` is scratch.
     """
-    frames, tails, heads, incoming, into = graph
-    for box in range(len(reach)):
-        reach[box] = sign * cost[box] if box < frames[1] else np.inf
-    # One flat loop: a loop for each box would mispredict its end, and take several times as long.
-    for edge in range(len(tails)):
+    shots, frames, tails, heads, incoming, into = graph
+    first, last = shots[shot], shots[shot + 1] - 1
+    low, high = frames[first], frames[last + 1]
+    for box in range(low, frames[first + 1]):
+        reach[box] = sign * cost[box]
+    for box in range(frames[first + 1], high):
+        reach[box] = np.inf
+    # One flat loop: a loop for each box would mispredict its end every time.
+    for edge in range(into[low], into[high]):
         head = heads[edge]
         offer = reach[tails[edge]] + toll[edge] + sign * cost[head]
         reach[head] = offer if offer < reach[head] else reach[head]
 
-    best = frames[-2]
-    for box in range(frames[-2], frames[-1]):
+    best = frames[last]
+    for box in range(frames[last], high):
         if reach[box] < reach[best]:
             best = box
     total = cost[best]
-    for frame in range(len(frames) - 2, 0, -1):
+    for frame in range(last, first, -1):
         entry, least = incoming[into[best]], np.inf
         for slot in range(into[best], into[best + 1]):
             edge = incoming[slot]
@@ -68,7 +91,7 @@ def shortest_path(
         path[0, frame], path[1, frame] = best, entry
         best = tails[entry]
         total += cost[best]
-    path[0, 0] = best
+    path[0, first] = best
     return total
 
 
@@ -84,7 +107,7 @@ def pairwise_steps(
     tolls: NDArray,
     paths: NDArray,
 ) -> None:
-    """Lower a separable quadratic of a unit flow, in place, to a share of its first duality gap.
+    """Lower a separable quadratic of each shot's unit flow, in place, to a share of its first gap.
 
     `shares` is the flow through each box and `flows` along each edge. A step moves flow from the
     dearest path in use to a cheap one. The cheapest of all would differ over the whole shot and
@@ -94,66 +117,71 @@ def pairwise_steps(
     """
     reach, discounted = scratch[0], scratch[1]
     free, toll, away, toward = tolls[0], tolls[1], paths[0], paths[1]
-    length = len(graph.frames) - 1
-    enough = lowest = fee = mean_steepness = 0.0
-    for step in range(MOST_STEPS):
-        if step % CYCLE == 0:
-            lowest = shortest_path(graph, gradient, 1.0, free, reach, toward)
-            gap, noise, mean_steepness = -lowest, 0.0, 0.0
-            for box in range(len(shares)):
-                gap += gradient[box] * shares[box]
-                noise += 1e-14 * abs(gradient[box]) * shares[box]
-                mean_steepness += steepness[box] / len(shares)
-            if step == 0:
-                enough = share_of_gap * gap
-            if gap <= enough or gap <= noise:
-                return
-            fee = THIN * gap / length
-        elif step % CYCLE == CYCLE - 1:
-            fee = 0.0  # thin edges too must have their turn, or the steps could stall
-        for edge in range(len(flows)):
-            owed = fee - mean_steepness * flows[edge]
-            toll[edge] = (owed if owed > 0 else 0.0) if flows[edge] > 0 else np.inf
-        highest = shortest_path(graph, gradient, -1.0, toll, reach, away)
-        for box in range(len(gradient)):
-            discounted[box] = gradient[box]
-        for frame in range(length):
-            discounted[away[0, frame]] -= DISCOUNT * (highest - lowest) / length
-        shortest_path(graph, discounted, 1.0, free, reach, toward)
-        _take_detours(away, toward, gradient, steepness, shares, flows)
+    for shot in range(len(graph.shots) - 1):
+        first, stop = graph.shots[shot], graph.shots[shot + 1]
+        low, high = graph.frames[first], graph.frames[stop]
+        enough = lowest = fee = mean_steepness = 0.0
+        for box in range(low, high):
+            mean_steepness += steepness[box] / (high - low)
+        for step in range(MOST_STEPS):
+            if step % CYCLE == 0:
+                lowest = _shortest_path(graph, shot, gradient, 1.0, free, reach, toward)
+                gap, noise = -lowest, 0.0
+                for box in range(low, high):
+                    gap += gradient[box] * shares[box]
+                    noise += 1e-14 * abs(gradient[box]) * shares[box]
+                if step == 0:
+                    enough = share_of_gap * gap
+                if gap <= enough or gap <= noise:
+                    break
+                fee = THIN * gap / (stop - first)
+            elif step % CYCLE == CYCLE - 1:
+                fee = 0.0  # thin edges too must have their turn, or the steps could stall
+            for edge in range(graph.into[low], graph.into[high]):
+                owed = fee - mean_steepness * flows[edge]
+                toll[edge] = (owed if owed > 0 else 0.0) if flows[edge] > 0 else np.inf
+            highest = _shortest_path(graph, shot, gradient, -1.0, toll, reach, away)
+            for box in range(low, high):
+                discounted[box] = gradient[box]
+            for frame in range(first, stop):
+                discounted[away[0, frame]] -= DISCOUNT * (highest - lowest) / (stop - first)
+            _shortest_path(graph, shot, discounted, 1.0, free, reach, toward)
+            _take_detours(away, toward, first, stop, gradient, steepness, shares, flows)
 
 
 @kernel
 def _take_detours(
     away: NDArray,
     toward: NDArray,
+    first: int,
+    stop: int,
     gradient: NDArray,
     steepness: NDArray,
     shares: NDArray,
     flows: NDArray,
 ) -> None:
     """Move flow between two paths, with a line search for each stretch over which they differ."""
-    length = away.shape[1]
-    start = 0
-    while start < length:
-        stop, gain, curvature = start, 0.0, 0.0
-        while stop < length and away[0, stop] != toward[0, stop]:
-            gain += gradient[away[0, stop]] - gradient[toward[0, stop]]
-            curvature += steepness[away[0, stop]] + steepness[toward[0, stop]]
-            stop += 1
+    leave = first
+    while leave < stop:
+        rejoin, gain, curvature = leave, 0.0, 0.0
+        while rejoin < stop and away[0, rejoin] != toward[0, rejoin]:
+            gain += gradient[away[0, rejoin]] - gradient[toward[0, rejoin]]
+            curvature += steepness[away[0, rejoin]] + steepness[toward[0, rejoin]]
+            rejoin += 1
         if gain > 0:
             moved = OVERSHOOT * gain / (2 * curvature)
-            entered = range(start if start else 1, stop + 1 if stop < length else length)
+            # No edge enters a shot's first frame, and none leaves its last.
+            entered = range(leave + (leave == first), rejoin + (rejoin < stop))
             for frame in entered:
                 if flows[away[1, frame]] < moved:
                     moved = flows[away[1, frame]]
             for frame in entered:
                 flows[away[1, frame]] -= moved
                 flows[toward[1, frame]] += moved
-            for frame in range(start, stop):
+            for frame in range(leave, rejoin):
                 old, new = away[0, frame], toward[0, frame]
                 shares[old] -= moved
                 shares[new] += moved
                 gradient[old] -= 2 * steepness[old] * moved
                 gradient[new] += 2 * steepness[new] * moved
-        start = stop + 1
+        leave = rejoin + 1
