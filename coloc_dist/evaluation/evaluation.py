@@ -67,7 +67,8 @@ class Evaluation:
 
     def __str__(self) -> str:
         mean = self.mean
-        rows = [*self.classes.to_pylist(), {"label": "mean"} | mean]
+        rows = [row for row in self.classes.to_pylist() if row["images"] or row["outsiders"]]
+        rows.append({"label": "mean"} | mean)
 
         def by_class(columns: dict[str, str]) -> str:
             cells = ([row["label"], *(row[name] for name in columns)] for row in rows)

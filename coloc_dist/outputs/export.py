@@ -8,7 +8,7 @@ from coloc_dist.errors import ColocError
 from coloc_dist.evaluation.results import read_results
 from coloc_dist.outputs import formats
 from coloc_dist.outputs.destination import local_path, refuse_existing, refuse_holding, staged
-from coloc_dist.outputs.selection import gather, select
+from coloc_dist.outputs.selection import gather, interpolated, select
 from coloc_dist.outputs.split import held_out
 from coloc_dist.store.run import Run
 
@@ -75,7 +75,10 @@ def export(
     precious = {f"{run.folder}/run.json", *(result.path for result in everything)}
     refuse_holding([folder / entry for entry in entries], precious)
 
-    classes = {label: select(results[label], min_score, keep, interpolate) for label in labels}
+    classes = {label: select(results[label], min_score, keep) for label in labels}
+    if interpolate:
+        damaged = set(run.table("skipped")["path"].to_pylist())
+        classes = {label: interpolated(rows, damaged) for label, rows in classes.items()}
     if not (scenes := gather(classes)):
         remedy = "Lower --min-score." if everything else "`coloc status` shows how far it is."
         raise ColocError(f"{run.folder} has no boxes to export. {remedy}")

@@ -80,9 +80,9 @@ def _write_file(pairs: list[tuple[Result, Path]]) -> None:
                 raise Unreadable("it has changed since the run")
             Image.fromarray(picture.pixels).save(target, format, quality=JPEG_QUALITY)
     except Unreadable as error:
-        raise ColocError(
-            f"Cannot export {first.path}: {error}. Put it back, or repeat `coloc run`."
-        ) from None
+        remedy = "Put it back, or repeat `coloc run`."
+        remedy += " With a damaged video, leave out --interpolate." if frames else ""
+        raise ColocError(f"Cannot export {first.path}: {error}. {remedy}") from None
 
 
 def _is_plain(data: bytes, format: str, size: tuple[int, int]) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -30,7 +30,7 @@ def scored_boxes(result: Result) -> Iterator[tuple[Corners, float]]:
         yield (x0, y0, max(x1, x0 + 1), max(y1, y0 + 1)), round(score, 6)
 
 
-def select(results: list[Result], min_score: float, keep: float, interpolate: bool) -> list[Result]:
+def select(results: list[Result], min_score: float, keep: float) -> list[Result]:
     """What passes both filters, of one class. The user's own examples always do."""
     present = [result for result in results if result.present]
     ranked = sorted(present, key=lambda result: -result.scores[0])
@@ -42,9 +42,16 @@ def select(results: list[Result], min_score: float, keep: float, interpolate: bo
             kept[result.row] = replace(
                 result, boxes=result.boxes[passes], scores=result.scores[passes]
             )
-    if not interpolate:
-        return list(kept.values())
-    return [result for _, samples in by_path([*kept.values()]) for result in _filled(samples)]
+    return list(kept.values())
+
+
+def interpolated(results: list[Result], damaged: Container[str]) -> list[Result]:
+    """With the frames between samples, except in a damaged video, where they may not decode."""
+    return [
+        result
+        for path, samples in by_path(results)
+        for result in (samples if path in damaged else _filled(samples))
+    ]
 
 
 def _filled(samples: list[Result]) -> Iterator[Result]:

@@ -117,6 +117,12 @@ def test_interpolation_stops_at_cuts_and_dropped_samples(tmp_path, clip):
     np.testing.assert_allclose(red_box(frame), [6, 10, 46, 50], atol=1)
 
 
+def test_a_damaged_video_is_not_interpolated(tmp_path):
+    rows = [Row("/v.mp4", frame=f) for f in (0, 10)]
+    run = make_run(tmp_path / "run", {"dog": rows}, {"/v.mp4": "frame 5: damaged"})
+    assert [row["frame"] for row in exported_rows(run, tmp_path, interpolate=True)] == ["0", "10"]
+
+
 def test_the_split_is_seeded_and_keeps_look_alikes_together(tmp_path, photo, clip):
     dogs = [Row(photo(f"{n // 2}_{n % 2}.jpg"), group=n // 2) for n in range(20)]
     dogs += [Row(clip, frame=f, group=99) for f in (0, 10, 20)]
