@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any
 
 import cloudpickle
-from distributed import Client
 from threadpoolctl import threadpool_limits
 
 from coloc_dist.api.inputs import Path, Sources, gather, select
@@ -16,7 +15,7 @@ from coloc_dist.api.user_boxes import Boxes, boxes_by_class
 from coloc_dist.errors import ColocError
 from coloc_dist.model.temporal import TemporalSimilarity, position_and_size
 from coloc_dist.pipeline.checks import check_sight, check_versions
-from coloc_dist.pipeline.cluster import connected, default_workers, embedded
+from coloc_dist.pipeline.cluster import Client, connected, default_workers, embedded
 from coloc_dist.pipeline.directory import open_for_writing
 from coloc_dist.pipeline.job import Guidance, Job, shards_for
 from coloc_dist.pipeline.study import Study

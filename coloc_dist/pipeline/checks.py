@@ -8,10 +8,11 @@ from coloc_dist.errors import ColocError
 from coloc_dist.sources import exists
 from coloc_dist.store.run import Run
 
+VERSION = version("coloc_dist")
+
 
 def check_versions(client: Client) -> None:
     """Sends the standard library's function, which a machine without the package can run too."""
-    own = version("coloc_dist")
     try:
         found = {"The scheduler": client.run_on_scheduler(version, "coloc_dist")}
     except PackageNotFoundError as error:
@@ -19,9 +20,9 @@ def check_versions(client: Client) -> None:
     answers = client.run(version, "coloc_dist", on_error="return")
     found |= {f"Worker {address}": answer for address, answer in answers.items()}
     for who, answer in found.items():
-        if answer != own:
+        if answer != VERSION:
             has = f"coloc_dist {answer}" if isinstance(answer, str) else "no coloc_dist"
-            raise ColocError(f"{who} has {has}. Install version {own} there, as here.")
+            raise ColocError(f"{who} has {has}. Install version {VERSION} there, as here.")
 
 
 def check_sight(client: Client, run: Run, probes: list[str]) -> None:

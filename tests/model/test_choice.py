@@ -1,0 +1,86 @@
+"""The joint choice, on made-up candidates whose right answer is known."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+
+from coloc_dist.model import choose, pose
+from coloc_dist.model.temporal import position_and_size, temporal_edges
+from coloc_dist.recipes.interface import Candidates, Features, Proposal
+from coloc_dist.settings.model import ModelSettings
+
+BOXES = 4
+
+
+def proposal(images, outsiders=(), boxes=None, prior=None):
+    """Box 1 of each image shows the common object. The prior leans to box 0."""
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(images, BOXES, 24)).astype(np.float32)
+    clean = ~np.isin(np.arange(images), outsiders)
+    features[clean, 1] = 2 + 0.3 * features[clean, 1]
+    candidates = Candidates(
+        counts=np.full(images, BOXES),
+        boxes=np.tile([0.2, 0.2, 0.6, 0.6], (images * BOXES, 1)) if boxes is None else boxes,
+        prior=np.tile([0.6, 0.5, 0.3, 0.3], images) if prior is None else prior,
+        score=np.ones(images * BOXES),
+        instance=np.zeros(images * BOXES, bool),
+        evidence=rng.normal(clean, 0.05),
+    )
+    described = partial(Features, features.reshape(-1, 24)), partial(Features, features.mean(1))
+    return Proposal(candidates, *described)
+
+
+def chosen(made, shots=None, measure=position_and_size, **settings):
+    shots = np.arange(len(made.candidates.counts)) if shots is None else shots
+    settings = ModelSettings(**settings)
+    return choose(pose([made], shots, shots, settings, temporal_similarity=measure), settings)
+
+
+def test_the_quadratic_terms_overrule_a_wrong_prior():
+    assert set(chosen(proposal(30)).selected % BOXES) == {1}
+    assert set(chosen(proposal(30), similarity=0, discriminability=0).selected % BOXES) == {0}
+
+
+@pytest.mark.parametrize("outsiders", [[], [3, 17], [3, 5, 7, 11, 13, 17]])
+def test_outsiders_are_dropped_and_the_quota_is_not_filled_with_good_images(outsiders):
+    choice = chosen(proposal(30, outsiders), noise=0.2)
+    assert not choice.present[outsiders].any()
+    assert (~choice.present).sum() <= len(outsiders) + 1
+    assert (choice.selected // BOXES).tolist() == list(range(30))
+
+
+def test_at_most_the_given_share_is_dropped():
+    assert (~chosen(proposal(30, range(9)), noise=0.1).present).sum() <= 3
+
+
+def test_a_shot_is_dropped_whole():
+    shots = np.repeat(np.arange(10), 3)
+    choice = chosen(proposal(30, [6, 7, 8]), shots, noise=0.2)
+    assert np.flatnonzero(~choice.present).tolist() == [6, 7, 8]
+
+
+@pytest.mark.parametrize(
+    ("video_model", "path"), [("image", [0, 0, 2, 0, 0]), ("smoothed", [0] * 5), ("video", [0] * 5)]
+)
+def test_a_path_does_not_jump(video_model, path):
+    places = np.array([[0, 0, 2, 2], [8, 0, 10, 2], [8, 8, 10, 10], [0, 8, 2, 10]]) / 10
+    prior = np.full((5, BOXES), 0.01)
+    prior[range(5), [0, 0, 2, 0, 0]] = 1
+    made = proposal(5, boxes=np.tile(places, (5, 1)), prior=prior.ravel())
+    choice = chosen(made, np.zeros(5, int), video_model=video_model, prior_weight=1)
+    assert (choice.selected % BOXES).tolist() == path
+
+
+def test_equation_2():
+    a, b = np.array([[0, 0, 0.2, 0.2]]), np.array([[0.2, 0.4, 0.6, 0.6]])
+    assert position_and_size(a, b)[0, 0] == pytest.approx(np.exp(-0.5 - 0.5))
+
+
+def test_pruning_leaves_every_box_an_edge_and_none_across_a_cut():
+    corners = np.random.default_rng(0).uniform(0, 0.5, (20, 4))
+    boxes = np.hstack([corners[:, :2], corners[:, :2] + corners[:, 2:]])
+    edges = temporal_edges(boxes, np.full(4, 5), np.array([0, 0, 0, 1]), 1.0, position_and_size)
+    tails, heads = edges.nonzero()
+    assert set(tails) == set(range(10)) and set(heads) == set(range(5, 15))
+    assert set(heads // 5 - tails // 5) == {1}
