@@ -105,10 +105,11 @@ class Archive:
         except zipfile.BadZipFile:
             raise Unreadable("damaged archive: its table of contents is missing") from None
         for member in self._zip.infolist():
-            name = member.filename.replace("\\", "/")
+            name = member.filename
             if not member.flag_bits & 0x800 and member.create_system == 3:
                 # Unix tools store a name's bytes as they are, which zipfile reads as DOS text.
-                name = name.encode("cp437", "replace").decode(errors="surrogateescape")
+                name = member.orig_filename.encode("cp437").decode(errors="surrogateescape")
+            name = name.replace("\\", "/")
             if not name.endswith("/"):
                 self._add(_member_name(name), member, member.file_size)
 

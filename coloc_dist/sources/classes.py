@@ -16,6 +16,7 @@ from coloc_dist.sources.listing import (
     pack,
     role_of_file,
 )
+from coloc_dist.sources.manifest import read_manifest
 from coloc_dist.sources.names import name_of, role_of, stem_of
 from coloc_dist.sources.storage import Entry
 
@@ -58,8 +59,6 @@ class _Finder:
         if source.is_folder or tree.is_archive(source):
             return self._classes_in(source)
         if source.path.lower().endswith(MANIFEST_SUFFIXES):
-            from coloc_dist.sources.manifest import read_manifest
-
             return read_manifest(source.path, self.frame_folders)
         if size := self._size(source):
             return [self._class(source, size)]
@@ -75,7 +74,7 @@ class _Finder:
             while len(found.entries) == 1 and found.entries[0].is_folder:
                 found = self._look(found.entries[0].path)
         real = storage.real_path(found.path)
-        loose, groups = {}, {}
+        loose, groups = dict[Entry, int](), dict[Entry, int]()
         for entry in found.entries:
             if entry.is_folder and tree.is_within(real, storage.real_path(entry.path)):
                 continue
@@ -91,7 +90,7 @@ class _Finder:
             classes = [self._class(entry, size) for entry, size in groups.items()]
             # Whole classes may be lost, so the archive itself is reported as one.
             return [*classes, self._remains(source)] if top.damage else classes
-        if len(groups) > 1 and sum(loose.values()) <= max(groups.values()):
+        if len(groups) > 1 and len(loose) <= max(groups.values()):
             raise ColocError(
                 f"{found.path} may be one class or {len(groups)}: it holds loose files such as "
                 f"{name_of(next(iter(loose)).path)} beside folders such as "

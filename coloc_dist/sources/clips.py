@@ -19,23 +19,16 @@ if TYPE_CHECKING:
 
 
 def video_frames(
-    path: str,
-    keyframes: Sequence[Keyframe],
-    seen: range,
-    sampled: Container[int],
-    side: int | None,
-    faults: dict[int, str],
+    path: str, keyframes: Sequence[Keyframe], seen: range, sampled: Container[int], side: int | None
 ) -> Iterator[Frame]:
-    """The `seen` frames of a video file. Those that fail go to `faults`, with the reason."""
+    """Those of the `seen` frames of a video file that are sound."""
     from av.video.reformatter import VideoReformatter
 
     from coloc_dist.sources.video import read_frames
 
     small, large = VideoReformatter(), VideoReformatter()  # each keeps its scaler between frames
     for number, frame, stream in read_frames(tree.open_blob(path), keyframes):
-        if number in seen and frame is None:
-            faults[number] = "damaged video data"
-        elif number in seen and frame is not None:
+        if number in seen:
             thumbnail = _rgb(small, frame, (THUMBNAIL_SIDE, THUMBNAIL_SIDE), "AREA")
             picture = _upright(large, frame, stream, side, number) if number in sampled else None
             yield Frame(number, thumbnail, picture)

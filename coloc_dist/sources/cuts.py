@@ -16,12 +16,13 @@ from numpy.typing import NDArray
 from coloc_dist.sources.items import Picture
 
 THUMBNAIL_SIDE = 16
-# Frames on each side that show how fast the shot moves. More would hide very short shots.
-REACH = 4
+# Frames on each side that show how fast the shot moves. More see past repeated frames, but hide
+# very short shots.
+REACH = 8
 # The mean change in a thumbnail, of 255, that a cut makes at least, and how many times the change
 # between the frames around it. Lower values find cuts between similar shots, and some in jolts.
 MIN_CHANGE = 12
-MIN_CONTRAST = 2.5
+MIN_CONTRAST = 1.7
 
 
 class Frame(NamedTuple):
@@ -54,13 +55,14 @@ def mark_cuts(frames: Iterable[Frame], step: int) -> Iterator[Picture]:
 
 
 def _is_cut(before: list[NDArray], after: list[NDArray]) -> bool:
-    if _change(before[-1], after[0]) < MIN_CHANGE:
+    jump = _change(before[-1], after[0])
+    if jump < MIN_CHANGE:
         return False
-    # After a flash the picture comes back; after a cut it does not.
-    across = min(_change(old, new) for old in before[-3:] for new in after[:3])
     around = sorted(_change(*pair) for side in (before, after) for pair in pairwise(side))
     usual = max(around[:-1], default=0)  # the largest may be another cut
-    return across >= max(MIN_CHANGE, MIN_CONTRAST * usual)
+    # After a flash the picture comes most of the way back; after a cut it does not.
+    lasting = min(_change(old, new) for old in before[-3:] for new in after[:3])
+    return jump >= MIN_CONTRAST * usual and lasting >= jump / 2
 
 
 def _change(old: NDArray, new: NDArray) -> float:

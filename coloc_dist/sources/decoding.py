@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from coloc_dist.errors import Unreadable
@@ -13,7 +14,7 @@ from coloc_dist.sources.images import decode_image
 from coloc_dist.sources.items import Item, Picture, Span
 from coloc_dist.sources.listing import frames_in
 from coloc_dist.sources.names import HEADER_BYTES, image_format, role_of
-from coloc_dist.sources.storage import Blob
+from coloc_dist.sources.storage import Blob, is_url
 
 if TYPE_CHECKING:
     from coloc_dist.sources.video import Timeline
@@ -37,14 +38,13 @@ def fingerprint(item: Item) -> str:
 
 def split(item: Item, frame_step: int, size: int) -> list[Span]:
     """Cut an item into spans of at most `size` sampled frames."""
+    timeline = None
     if item.kind == "frames":
         paths, damage = _folder(item.path, item.stamp)
-        length, keyframes = len(paths), None
+        length = len(paths)
     elif item.kind == "video" and not _is_still(item.path):
-        from coloc_dist.sources.video import keyframes_for
-
         timeline = _timeline(item.path, tree.status(item.path).stamp)
-        length, keyframes, damage = timeline.length, timeline.keyframes, timeline.damage
+        length, damage = timeline.length, timeline.damage
     else:
         return [Span(item)]
     sampled = range(0, length, frame_step)
@@ -53,7 +53,7 @@ def split(item: Item, frame_step: int, size: int) -> list[Span]:
         Span(
             item,
             part,
-            keyframes_for(keyframes, frames_to_see(part)) if keyframes else (),
+            timeline.keyframes_for(frames_to_see(part)) if timeline else (),
             damage if part is parts[-1] else None,
         )
         for part in parts
@@ -70,12 +70,8 @@ def decode(span: Span, side: int | None) -> Iterator[Picture]:
     if span.item.kind == "frames":
         frames = folder_frames(_folder(path, span.item.stamp)[0], seen, sampled, side, faults)
     else:
-        frames = video_frames(path, span.keyframes, seen, sampled, side, faults)
-    yield from _all_of(sampled, mark_cuts(frames, sampled.step), faults)
-    if span.damage:
-        raise Unreadable(span.damage)
-    if faults:
-        raise _first_fault(faults, faults)
+        frames = video_frames(path, span.keyframes, seen, sampled, side)
+    yield from _all_of(sampled, mark_cuts(frames, sampled.step), faults, span.damage)
 
 
 def read_pictures(path: str, frames: Sequence[int] | None, side: int | None) -> Iterator[Picture]:
@@ -88,43 +84,33 @@ def read_pictures(path: str, frames: Sequence[int] | None, side: int | None) -> 
         return
     status, wanted, faults = tree.status(path), set(frames), dict[int, str]()
     if status.is_folder or role_of(path) == "archive":
-        paths = [entry.path for entry in frames_in(tree.listing(path))]
+        # A remote folder has no stamp by which to tell that a remembered listing is stale.
+        paths = (_folder.__wrapped__ if is_url(path) else _folder)(path, status.stamp)[0]
         found = folder_frames(paths, sorted(wanted), wanted, side, faults)
     else:
-        from coloc_dist.sources.video import keyframes_for
-
-        keyframes = _timeline(path, status.stamp).keyframes
-        stretches: list[range] = []
-        for frame in sorted(wanted):  # seek wherever that skips something
-            alone = range(frame, frame + 1)
-            if stretches and keyframes_for(keyframes, alone)[0].frame <= stretches[-1].stop:
-                alone = range(stretches.pop().start, frame + 1)
-            stretches.append(alone)
-        found = (
-            frame
-            for seen in stretches
-            for frame in video_frames(
-                path, keyframes_for(keyframes, seen), seen, wanted, side, faults
-            )
+        found = chain.from_iterable(
+            video_frames(path, keyframes, seen, wanted, side)
+            for seen, keyframes in _timeline(path, status.stamp).stretches(sorted(wanted))
         )
     yield from _all_of(wanted, (frame.picture for frame in found if frame.picture), faults)
 
 
 def _all_of(
-    wanted: Iterable[int], pictures: Iterable[Picture], faults: dict[int, str]
+    wanted: Iterable[int],
+    pictures: Iterable[Picture],
+    faults: dict[int, str],
+    damage: str | None = None,
 ) -> Iterator[Picture]:
-    """Pass the pictures on, and then complain of any that did not come."""
+    """Pass the pictures on, and then complain of damage, or of the first frame that failed."""
     missing: set = set(wanted)
     for picture in pictures:
         missing.discard(picture.frame)
         yield picture
-    if missing:
-        raise _first_fault(missing, faults)
-
-
-def _first_fault(frames: Iterable[int], faults: dict[int, str]) -> Unreadable:
-    first = min(frames)
-    return Unreadable(f"frame {first}: {faults.get(first, 'missing from the video')}")
+    if damage:
+        raise Unreadable(damage)
+    if missing or faults:
+        first = min(missing or faults)
+        raise Unreadable(f"frame {first}: {faults.get(first, 'the video is damaged or has ended')}")
 
 
 def _still(path: str, side: int | None) -> Picture:

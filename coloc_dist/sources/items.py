@@ -29,6 +29,8 @@ class Keyframe(NamedTuple):
     time: int | None
     offset: int | None
     """In bytes."""
+    leading: int = 0
+    """How many of the packets right after it are shown before it."""
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,12 @@ import re
 from collections.abc import Callable
 from functools import lru_cache
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from coloc_dist.errors import ColocError
-from coloc_dist.sources.listing import ClassSource, choose_probe, pack
+from coloc_dist.sources.listing import PROBE_TRIES, ClassSource, choose_probe, pack
 from coloc_dist.sources.names import as_system, as_text
 from coloc_dist.sources.storage import absolute, is_url
 from coloc_dist.sources.tables import read_table
@@ -24,33 +25,28 @@ _ANSWERS = dict.fromkeys(["true", "yes", "1"], True) | dict.fromkeys(["false", "
 
 def read_manifest(path: str, frame_folders: bool) -> list[ClassSource]:
     """A class for each label. `frame_folders` holds for the rows that do not say."""
-    table = read_table(path, REQUIRED, OPTIONAL)
+    table = read_table(as_system(path), REQUIRED, OPTIONAL)
     if not len(table):
         raise ColocError(f"{path} has no rows. List a path and a label on each line.")
     for name in REQUIRED:
         if (row := pc.index(table[name], "").as_py()) >= 0:
             line = table["line"][row]
             raise ColocError(f"{path}: line {line} has no {name}. Fill it in or remove the line.")
-    answers = _declared_frames(table, path, frame_folders)
+    frames = _declared_frames(table, path, frame_folders)
     resolve = _resolver(path.rpartition("/")[0])
-    table = table.append_column("frames", answers)
-    groups = table.group_by("label", use_threads=False).aggregate(
-        [("path", "list"), ("frames", "list")]
-    )
-    classes: list[ClassSource] = []
-    for label, cells, frames in zip(
-        groups["label"].to_pylist(), groups["path_list"], groups["frames_list"], strict=True
-    ):
-        paths = [resolve(cell) for cell in cells.values.to_pylist()]
-        probe = classes[0].probe if classes else _probe(table["path"], resolve)
-        roots = list(zip(paths, frames.values.to_pylist(), strict=True))
+    cells = table["path"].combine_chunks()
+    labels = table["label"].combine_chunks().dictionary_encode()
+    # One probe serves the whole manifest, since each try may be a request over the network.
+    spread = cells[:: 1 + len(cells) // PROBE_TRIES].to_pylist()
+    probe = choose_probe([resolve(cell) for cell in spread])
+    numbers = labels.indices.to_numpy()
+    groups = np.split(np.argsort(numbers, kind="stable"), np.bincount(numbers).cumsum()[:-1])
+    classes = []
+    for label, rows in zip(labels.dictionary.to_pylist(), groups, strict=True):
+        paths = map(resolve, cells.take(rows).to_pylist())
+        roots = list(zip(paths, frames.take(rows).to_pylist(), strict=True))
         classes.append(ClassSource(label, len(roots), probe, pack(roots)))
     return classes
-
-
-def _probe(cells: pa.ChunkedArray, resolve: Callable[[str], str]) -> str:
-    """One for the whole manifest, since each try may be a request over the network."""
-    return choose_probe([resolve(cell) for cell in cells[:: 1 + len(cells) // 1000].to_pylist()])
 
 
 def _declared_frames(table: pa.Table, path: str, default: bool) -> pa.Array:
@@ -64,7 +60,7 @@ def _declared_frames(table: pa.Table, path: str, default: bool) -> pa.Array:
             f"{path}: line {table['line'][row]} has frame_folder {cells[row].as_py()!r}. "
             "Write true or false."
         )
-    return pa.array(list(answers.values())).take(choices)
+    return pa.array(list(answers.values())).take(choices.combine_chunks())
 
 
 def _resolver(base: str) -> Callable[[str], str]:

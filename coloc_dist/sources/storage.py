@@ -14,7 +14,10 @@ from coloc_dist.sources.names import as_system, as_text, name_of
 
 # Larger requests read a remote archive in fewer round trips, but fetch more that is not needed.
 REQUEST_BYTES = 1 << 20
+# A remote file up to this size is fetched in one request.
+WHOLE_BYTES = 1 << 23
 
+_VERSION_KEYS = ("ETag", "etag", "generation", "mtime", "LastModified", "Last-Modified", "created")
 _URL_ROOT = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://[^/]*")
 
 
@@ -135,13 +138,15 @@ def open_file(path: str) -> Blob:
     if found.is_folder:
         raise Unreadable("a folder, not a file")
     try:
-        if is_url(path):
+        if not is_url(path):
+            return Blob(Handle(open(as_system(path), "rb"), path), 0, found.size)
+        if found.size > WHOLE_BYTES:
             file = _file_system(path).open(path, "rb", block_size=REQUEST_BYTES)
-        else:
-            file = open(as_system(path), "rb")  # noqa: SIM115
+            return Blob(Handle(file, path), 0, found.size)
+        data = _file_system(path).cat_file(path)  # also where a server does not tell the size
+        return Blob(Handle(io.BytesIO(data), path), 0, len(data))
     except Exception as error:
         raise _blame(path, error) from error
-    return Blob(Handle(file, path), 0, found.size)
 
 
 class _Stream(io.RawIOBase):
@@ -180,11 +185,7 @@ def _file_system(url: str) -> Any:
 
     # Only the root is parsed, since `::` further on would be taken for a chain of URLs.
     root = "/".join(url.split("/", 3)[:3])
-    return fsspec.url_to_fs(root, **({} if url.startswith("http") else _FRESH_LISTINGS))[0]
-
-
-_FRESH_LISTINGS = {"use_listings_cache": False}
-_VERSION_KEYS = ("ETag", "etag", "generation", "mtime", "LastModified", "Last-Modified", "created")
+    return fsspec.url_to_fs(root, use_listings_cache=False)[0]
 
 
 def _remote_status(info: dict[str, Any]) -> Status:
@@ -194,6 +195,11 @@ def _remote_status(info: dict[str, Any]) -> Status:
 
 
 def _blame(path: str, error: Exception) -> ColocError:
+    if path.startswith(("http://", "https://")):
+        cause = error.__cause__ or error  # fsspec calls every failed request a missing file
+        code = getattr(cause, "status", 404 if isinstance(cause, FileNotFoundError) else None)
+        gone = code in (401, 403, 404, 410)
+        return Unreadable(f"the server answers {code}") if gone else _fault(path, cause)
     if isinstance(error, FileNotFoundError | NotADirectoryError):
         return Unreadable("no such file")
     if is_url(path):  # where a refusal may be no more than credentials that ran out
@@ -206,6 +212,6 @@ def _blame(path: str, error: Exception) -> ColocError:
     return _fault(path, error)
 
 
-def _fault(path: str, error: Exception) -> StorageFault:
+def _fault(path: str, error: BaseException) -> StorageFault:
     cause = " ".join(str(error).split()).rstrip(".") or type(error).__name__
     return StorageFault(f"Cannot read {path}: {cause}. Check the storage and run again.")

@@ -8,6 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from coloc_dist.errors import ColocError, Unreadable
 from coloc_dist.sources.storage import absolute
@@ -39,8 +41,8 @@ def read_table(
         raise ColocError(f"Cannot read {path}: {error}. Check the path.") from None
     try:
         if data.startswith(b"PAR1"):
-            return _read_parquet(data, required, wanted)
-        return _read_text(data, required, wanted)
+            return _plain_spaces(_read_parquet(data, required, wanted))
+        return _plain_spaces(_read_text(data, required, wanted))
     except UnicodeDecodeError:
         raise ColocError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.") from None
     except (pa.ArrowException, OSError) as error:
@@ -50,10 +52,15 @@ def read_table(
         raise ColocError(f"{path}: {error}") from None
 
 
-def _read_parquet(data: bytes, required: Spellings, wanted: Spellings) -> pa.Table:
-    import pyarrow.compute as pc
-    import pyarrow.parquet as pq
+def _plain_spaces(table: pa.Table) -> pa.Table:
+    """A no-break space or a tab, which a cell does not show, must not make a class of its own."""
+    if "label" not in table.column_names:
+        return table
+    labels = pc.replace_substring_regex(table["label"], r"\r\n|[\s\x{a0}\x{202f}]", " ")
+    return table.set_column(table.column_names.index("label"), "label", labels)
 
+
+def _read_parquet(data: bytes, required: Spellings, wanted: Spellings) -> pa.Table:
     file = pq.ParquetFile(pa.BufferReader(data))
     header = file.schema_arrow.names
     places = _choose_columns([header], required, wanted)[1]
@@ -72,7 +79,7 @@ def _read_text(data: bytes, required: Spellings, wanted: Spellings) -> pa.Table:
 
     top = [line[: csv.field_size_limit() // 2] for line in islice(lines(), HEADER_LINES)]
     if any("\0" in line for line in top):
-        raise ColocError("it is not UTF-8 text. Save it as CSV UTF-8.")
+        raise ColocError("it holds NUL characters, as UTF-16 does. Save it as CSV UTF-8.")
     headers = [
         next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
         for line in top

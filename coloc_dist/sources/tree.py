@@ -80,7 +80,7 @@ def walk(
     A link to a folder above itself or above the root is a loop, and is not followed.
     """
     real_root = storage.real_path(root)
-    direct, linked, seen = [(root, real_root)], [], set()
+    direct, linked, seen = [(root, real_root)], list[tuple[str, str]](), set()
     while direct or linked:
         path, real = (direct or linked).pop()
         if real in seen:
