@@ -79,8 +79,8 @@ class Encoder:
         # Asking the model for its attention maps would rule out the fused attention kernels.
         arrays = [output.last_hidden_state]
         for index, linear in self.probes:
-            normalised = self.model.encoder.layer[index].norm1(output.hidden_states[index])
-            arrays.append(torch.nn.functional.linear(normalised, *linear))
+            norm = self.model.get_submodule(f"encoder.layer.{index}.norm1")
+            arrays.append(torch.nn.functional.linear(norm(output.hidden_states[index]), *linear))
         return [array.float().cpu().numpy() for array in arrays]
 
 
