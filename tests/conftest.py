@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from tests.backbone.fixtures import backbone  # noqa: F401
+from tests.s3 import s3  # noqa: F401
 
 
 @pytest.fixture(scope="session")

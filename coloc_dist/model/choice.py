@@ -50,21 +50,22 @@ def choose(problem: Problem, settings: ModelSettings, workers: Workers = INLINE)
         nothing = sparse.csr_array((len(costs), len(costs)))
         return minimize(nothing, costs, domain(settings.video_model != "image")).selected
 
+    # Of the two roundings, the nearest vertex gives better boxes, even where its f is higher.
     result = solve(problem.joint, domain(settings.video_model == "video", keep))
     image_of = np.repeat(np.arange(len(counts)), counts)
-    kept = np.isin(np.arange(len(counts)), image_of[result.selected])
-    costs = _marginal_costs(problem.joint, result.selected, image_of)
+    kept = np.isin(np.arange(len(counts)), image_of[result.nearest])
+    costs = _marginal_costs(problem.joint, result.nearest, image_of)
 
     # A dropped image takes the box that it would add most cheaply.
-    selected = cheapest(costs) if not kept.all() else result.selected.copy()
-    selected[kept] = result.selected
+    selected = cheapest(costs) if not kept.all() else result.nearest.copy()
+    selected[kept] = result.nearest
     if settings.video_model == "smoothed":
         selected = np.where(kept, cheapest(-result.relaxed), selected)
     if problem.images is None:
         return Choice(selected, kept, -problem.candidates.evidence, None, result)
 
     alone = solve(problem.images, OnePerImage(np.ones_like(counts), keep))
-    outsider_alone = _marginal_costs(problem.images, alone.selected, np.arange(len(counts)))
+    outsider_alone = _marginal_costs(problem.images, alone.nearest, np.arange(len(counts)))
     outsider = costs[selected]
     present = kept | ~_stands_out(outsider, kept, settings.outlier_margin)
     return Choice(selected, present, outsider, outsider_alone, result)

@@ -36,8 +36,19 @@ def connected(address: str) -> Iterator[Client]:
             f"Cannot reach a Dask scheduler at {address} ({error}). "
             "Check the address, or leave out --scheduler to run on this machine."
         ) from None
-    with client:
+    with _hushed(), client:
         yield client
+
+
+@contextmanager
+def _hushed() -> Iterator[None]:
+    """Dask logs tracebacks for failures that the run mends, or reports itself."""
+    loggers = [logging.getLogger(name) for name in ("distributed", "distributed.client", "tornado")]
+    with ExitStack() as stack:
+        for logger in loggers:
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL)
+        yield
 
 
 @contextmanager
@@ -48,9 +59,7 @@ def embedded(workers: int, dashboard: bool) -> Iterator[Client]:
     """
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(QUIET | {"distributed.scheduler.allowed-failures": 1}))
-        logger = logging.getLogger("distributed")  # the run reports failures itself
-        stack.callback(logger.setLevel, logger.level)
-        logger.setLevel(logging.CRITICAL)
+        stack.enter_context(_hushed())
         cluster = LocalCluster(
             n_workers=0,
             host="127.0.0.1",

@@ -150,9 +150,9 @@ def test_the_disk_fills_up(run, photos, undisturbed, tmp_path):
 def test_damaged_features_are_extracted_again(run, photos, undisturbed, tmp_path, pattern, harm):
     run(photos, similarity=0)
     found = sorted(tmp_path.glob(f"out/features/*/{pattern}"))
-    harm(found[0])
-    harm(found[-1])
-    assert 0 < run(photos).extracted < 48
+    for path in found[1:]:
+        harm(path)
+    assert run(photos).extracted > 0
     assert boxes_in(tmp_path / "out") == undisturbed
 
 

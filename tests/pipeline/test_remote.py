@@ -1,6 +1,5 @@
 """Clusters without a shared disk, and clusters behind TLS."""
 
-import json
 import os
 import shutil
 import subprocess
@@ -13,15 +12,15 @@ from tests.scenes import SIFT_OPTIONS, boxes_in, coloc
 
 
 def test_sources_and_results_on_s3(s3, photos, undisturbed, tmp_path):
-    s3.put(str(photos), "sources/photos", recursive=True)
-    environment = os.environ | {"FSSPEC_S3": json.dumps(s3.storage_options)}
-    arguments = ["run", "s3://sources/photos", "--out", "s3://sources/run", *SIFT_OPTIONS]
-    done = coloc(*arguments, env=environment)
+    s3.call_s3("create_bucket", Bucket="study")
+    s3.put(str(photos), "study/photos", recursive=True)
+    arguments = ["run", "s3://study/photos", "--out", "s3://study/run", *SIFT_OPTIONS]
+    done = coloc(*arguments)
     assert done.returncode == 0, done.stdout + done.stderr
-    boxes = Run.open("s3://sources/run").table("boxes")
-    assert boxes["path"][0].as_py() == "s3://sources/photos/fish/0-000.png"
+    boxes = Run.open("s3://study/run").table("boxes")
+    assert boxes["path"][0].as_py() == "s3://study/photos/fish/0-000.png"
     assert boxes.drop("path") == undisturbed.drop("path")
-    again = coloc(*arguments, "--similarity", 0, "--drop-features", env=environment)
+    again = coloc(*arguments, "--similarity", 0, "--drop-features")
     assert "48 images in 3 classes" in again.stdout and "(0 newly extracted)" in again.stdout
 
 
