@@ -18,7 +18,7 @@ for videos, length in (8, 100), (80, 100), (8, 1000), (1, 100), (1, 1000), (1, 1
     _, product = timed(problem.joint.H.__matmul__, result.relaxed)
     print(
         f"{videos:2} videos of {length:5} frames, {len(result.relaxed):6} boxes:"
-        f" {result.rounds} rounds, {seconds:5.2f} s, {1e3 * seconds / videos / length:.2f} ms a frame"
+        f" {result.rounds} rounds, {seconds:5.2f} s, {1e3 * seconds / videos / length:.2f} ms/frame"
         f" (a product with H: {1e3 * product:.0f} ms)",
         flush=True,
     )

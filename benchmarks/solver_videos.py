@@ -25,7 +25,8 @@ def f(z):
 exact = minimize(H, c, domain, tol=1e-9)
 ours, seconds = timed(minimize, H, c, domain, tol=TOLERANCE, repeats=5)
 print(
-    f"blockwise: {ours.rounds} rounds, {seconds:.3f} s, f off by {ours.value / exact.value - 1:.0e};"
+    f"blockwise: {ours.rounds} rounds, {seconds:.3f} s,"
+    f" f off by {ours.value / exact.value - 1:.0e};"
     f" {np.argmax(np.array(exact.gaps) <= 1e-6) + 1} rounds to a gap of 1e-6"
 )
 away, theirs = timed(minimize, H, c, domain, method="away", tol=TOLERANCE, max_rounds=AWAY_ROUNDS)

@@ -14,7 +14,7 @@ from coloc_dist.solver.proximal import ProximalModel
 
 # A problem that Anderson mixing has not solved by this round is better served by momentum.
 ANDERSON_ROUNDS = 30
-# Oracle answers kept for the final rounding, each a column of its pass over H.
+# The latest oracle answers, kept for the final rounding, each a column of its pass over H.
 ROUNDINGS = 3
 
 
@@ -28,7 +28,7 @@ def blockwise(objective: Objective, oracle: Oracle) -> Iterator[Iterate]:
     for rounds in count(1):
         z, gradient = point
         y, vertex = model.minimize(centre, guide.scale, gradient)
-        roundings = [*roundings, vertex.selected][:ROUNDINGS]
+        roundings = [*roundings, vertex.selected][-ROUNDINGS:]
         yield Iterate(z, gradient, vertex, roundings)
 
         direction = y - z

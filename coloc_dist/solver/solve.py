@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from coloc_dist.solver.away import away
 from coloc_dist.solver.blockwise import blockwise
 from coloc_dist.solver.domains import Domain, Oracle
-from coloc_dist.solver.iterate import Iterate, spread
+from coloc_dist.solver.iterate import spread
 from coloc_dist.solver.objective import Objective, dot
 from coloc_dist.workers import INLINE, Workers
 
@@ -27,7 +27,9 @@ class Result:
     relaxed: NDArray
     """`(boxes,)`: z."""
     selected: NDArray
-    """The rounded solution: one index into z for each image kept, ascending."""
+    """The rounding of lower f: one index into z for each image kept, ascending."""
+    nearest: NDArray
+    """The rounding nearest to z, in the same form. Its f may be higher, yet its boxes truer."""
     value: float
     rounded_value: float
     """f at `relaxed` and at `selected`."""
@@ -94,15 +96,15 @@ def minimize(
         else:
             continue
         break
-    selected, rounded_value = _round(objective, oracle, iterate)
-    return Result(z, selected, value, rounded_value, gradient, gaps, stopped)
-
-
-def _round(objective: Objective, oracle: Oracle, last: Iterate) -> tuple[NDArray, float]:
-    """The better of the vertex nearest to z and the oracle's answers, in one pass over H."""
     # For y of zeros and ones, |y - z|² = y'(1 - 2z) + a constant.
-    choices = [oracle(1 - 2 * last.z).selected, *last.roundings]
-    points = np.column_stack([spread(choice, 1.0, len(last.z)) for choice in choices])
+    nearest = oracle(1 - 2 * z).selected
+    selected, rounded_value = _lowest(objective, [nearest, *iterate.roundings])
+    return Result(z, selected, nearest, value, rounded_value, gradient, gaps, stopped)
+
+
+def _lowest(objective: Objective, choices: list[NDArray]) -> tuple[NDArray, float]:
+    """The choice of boxes with the least f, and that f, in one pass over H."""
+    points = np.column_stack([spread(choice, 1.0, len(objective.c)) for choice in choices])
     costs = objective.times(points) + objective.c[:, None]
     values = [float(cost[choice].sum()) for cost, choice in zip(costs.T, choices, strict=True)]
     best = int(np.argmin(values))

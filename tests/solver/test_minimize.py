@@ -49,9 +49,14 @@ def test_the_optimum_is_clarabels_and_its_rounding_is_feasible(method, lengths, 
 
         assert tuple(result.selected) in layout.selections()
         rounded = np.isin(np.arange(layout.size), result.selected) * 1.0
-        nearest = np.isin(np.arange(layout.size), layout.domain().cheapest(1 - 2 * result.relaxed))
+        nearest = np.isin(np.arange(layout.size), result.nearest)
         assert result.rounded_value == pytest.approx(f(H, c, rounded))
         assert result.rounded_value <= f(H, c, nearest * 1.0) + 1e-12
+        assert tuple(result.nearest) in layout.selections()
+        if not drop or max(lengths) == 1:  # whole shots under a quota are a knapsack
+            distances = 1 - 2 * result.relaxed
+            least = min(distances[list(boxes)].sum() for boxes in layout.selections())
+            assert distances[result.nearest].sum() == pytest.approx(least)
 
 
 @methods
@@ -133,7 +138,7 @@ def test_the_oracles_answers_can_beat_the_nearest_vertex(method):
     for _ in range(10):
         H, c = random_objective(rng, 20)
         result = minimize(H, c / 10, domain, method=method, tol=1e-2)
-        nearest = np.isin(np.arange(20), domain.cheapest(-result.relaxed)) * 1.0
+        nearest = np.isin(np.arange(20), result.nearest) * 1.0
         wins += result.rounded_value < f(H, c / 10, nearest) - 1e-9
     assert wins
 
