@@ -74,4 +74,8 @@ def _upright(
 
 
 def _rgb(reformatter: Any, frame: "av.VideoFrame", size: tuple[int, int], method: str) -> NDArray:
-    return reformatter.reformat(frame, *size, "rgb24", interpolation=method, threads=1).to_ndarray()
+    try:
+        rgb = reformatter.reformat(frame, *size, "rgb24", interpolation=method, threads=1)
+    except (OSError, ValueError) as error:
+        raise Unreadable("the video's colour format is not supported") from error
+    return rgb.to_ndarray()

@@ -28,24 +28,24 @@ def open_video(blob: Blob) -> Iterator[Any]:
     if not blob.size:
         raise Unreadable("empty file")
     try:
-        with av.open(
+        container = av.open(
             blob.stream(), "r", container_options=_CONFINED, metadata_errors="replace"
-        ) as container:
-            cover = av.stream.Disposition.attached_pic
-            streams = [each for each in container.streams.video if not each.disposition & cover]
-            if not streams:
-                raise Unreadable("the file has no video stream")
-            if not (codec := streams[0].codec_context):
-                raise Unreadable("the video's codec is not supported")
-            if codec.width * codec.height > MAX_FRAME_PIXELS:
-                limit = f"the limit of {MAX_FRAME_PIXELS // 10**6} megapixels"
-                raise Unreadable(f"{codec.width} x {codec.height} is over {limit}")
-            codec.thread_count, codec.options = 1, dict(_DECODER)
-            yield streams[0]
-    except MemoryError:
-        raise
-    except (av.FFmpegError, OSError) as error:
+        )
+    except (av.FFmpegError, OSError) as error:  # "no memory" too: a header with an absurd count
         raise Unreadable("damaged, or not a video in a supported format") from error
+    with container:
+        cover = av.stream.Disposition.attached_pic
+        streams = [each for each in container.streams.video if not each.disposition & cover]
+        if not streams:
+            raise Unreadable("the file has no video stream")
+        if not (codec := streams[0].codec_context):
+            raise Unreadable("the video's codec is not supported")
+        width = max(codec.width, round(codec.width * (streams[0].sample_aspect_ratio or 1)))
+        if width * codec.height > MAX_FRAME_PIXELS:
+            limit = f"the limit of {MAX_FRAME_PIXELS // 10**6} megapixels"
+            raise Unreadable(f"{width} x {codec.height} is over {limit}")
+        codec.thread_count, codec.options = 1, dict(_DECODER)
+        yield streams[0]
 
 
 @contextmanager
@@ -64,7 +64,7 @@ def _seek(stream: Any, time: int, offset: int) -> Iterator[av.Packet] | None:
     """Seeking is inexact in some containers, so the keyframe is known by its place in the file."""
     try:
         stream.container.seek(time, stream=stream)
-    except av.FFmpegError:
+    except (av.FFmpegError, OSError):
         return None
     packets = packets_of(stream)
     for packet in packets:

@@ -173,6 +173,18 @@ def test_damage_in_the_middle_costs_only_the_frames_near_it(make, tmp_path, vict
     assert_same(pieces, {p.frame: p.pixels for p in pictures}, [p.frame for p in pictures])
 
 
+def test_what_ffmpeg_refuses_is_the_files_fault(make, tmp_path):
+    options = {"x264-params": "colormatrix=YCgCo"}
+    path = make.video(tmp_path / "clip.mp4", make.footage(3), options=options)
+    assert decode_all(path) == ([], ["the video's colour format is not supported"])
+    data = bytearray(path.read_bytes())
+    count = data.rindex(b"stts") + 8  # of durations: FFmpeg then reports a lack of memory
+    data[count : count + 4] = b"\x7f\xff\xff\xff"
+    path.write_bytes(data)
+    with pytest.raises(Unreadable, match="damaged"):
+        decode_all(path)
+
+
 def test_a_playlist_opens_nothing(make, tmp_path, monkeypatch):
     make.video(tmp_path / "other.ts", make.footage(3))
     monkeypatch.chdir(tmp_path)
