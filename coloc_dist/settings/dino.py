@@ -8,7 +8,17 @@ from coloc_dist.settings.section import Section
 
 
 class DinoSettings(Section):
-    patches: int = Field(300, ge=16, le=2000, description="dino: patches an image is cut into.")
+    patches: int = Field(300, ge=16, le=1200, description="dino: patches an image is cut into.")
+    zoom_patches: int = Field(
+        200, ge=16, le=1200, description="dino: patches of a closer look at a small object."
+    )
+    zoom_area: float = Field(
+        0.3, ge=0, le=1, description="dino: largest share of an image to look closer at; 0 is off."
+    )
 
 
-PRESETS: dict[str, dict[str, Any]] = {"default": {}, "fast": {}, "best": {}}
+PRESETS: dict[str, dict[str, Any]] = {
+    "default": {"prior_weight": 3.0},
+    "fast": {"patches": 110, "zoom_patches": 64, "zoom_area": 0.2},
+    "best": {"patches": 500, "zoom_patches": 350, "zoom_area": 0.5},
+}

@@ -1,0 +1,59 @@
+"""What patches look like in photos of anything: the foil against which a class stands out."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from coloc_dist.recipes.dino.view import View
+
+SHIPPED = Path(__file__).with_name("generic.npz")
+KINDS = 64  # clusters of patches; more balance finer kinds, from fewer patches each
+CLUSTERING_ROUNDS = 10
+
+
+@dataclass(frozen=True)
+class Generic:
+    mean: NDArray
+    attended: NDArray
+    """The mean under the class token's attention: a typical salient patch."""
+    covariance: NDArray
+
+    def save(self, path: Path) -> None:
+        np.savez_compressed(path, allow_pickle=False, **asdict(self))
+
+
+@cache
+def load(path: Path = SHIPPED) -> Generic:
+    with np.load(path) as arrays:
+        return Generic(**arrays)
+
+
+def fit(views: Sequence[View]) -> Generic:
+    """Each kind of patch is weighted by 1 / (photos that hold it).
+
+    Whitening mutes whatever fills the photos, which would otherwise be people.
+    """
+    tokens = np.concatenate([view.tokens for view in views])
+    attention = np.concatenate([view.attention for view in views])
+    photos = np.repeat(np.arange(len(views)), [len(view.tokens) for view in views])
+    kinds = _cluster(tokens)
+    holders = np.bincount(np.unique([kinds, photos], axis=1)[0])
+    weights = (1 / holders[kinds]).astype(np.float32)
+    weights /= weights.sum()
+    mean = weights @ tokens
+    spread = (tokens - mean) * np.sqrt(weights)[:, None]
+    return Generic(mean, weights * attention @ tokens / (weights @ attention), spread.T @ spread)
+
+
+def _cluster(tokens: NDArray) -> NDArray:
+    """Spherical k-means from a seeded start."""
+    centres = tokens[np.random.default_rng(0).permutation(len(tokens))[:KINDS]]
+    for _ in range(CLUSTERING_ROUNDS):
+        kinds = (tokens @ centres.T).argmax(axis=1)
+        centres = np.eye(len(centres), dtype=np.float32)[kinds].T @ tokens
+        centres /= np.linalg.norm(centres, axis=1, keepdims=True) + 1e-9
+    return kinds
