@@ -1,5 +1,6 @@
 """Run a method until its duality gap is small, then round."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -78,18 +79,20 @@ def minimize(
     objective = Objective.of(H, c, domain.size, len(domain.counts))
     oracle = Oracle(domain, workers)
 
+    sizes, typical = objective.diagonal + np.abs(objective.c), float(objective.diagonal.mean())
     gaps: list[float] = []
     stopped: Stop
     for iterate in iterates(objective, oracle):
         z, gradient, vertex = iterate.z, iterate.gradient, iterate.vertex
         value = dot(z, gradient + objective.c) / 2
         gap = max(dot(gradient, z) - dot(gradient[vertex.boxes], vertex.masses), 0.0)
-        gaps.append(gap / max(abs(value), gap * PRECISION, np.finfo(float).tiny.item()))
+        noise = PRECISION * (dot(z, sizes) + typical)
+        gaps.append(gap / max(abs(value), noise, sys.float_info.min))
         if progress:
             progress(len(gaps), gaps[-1])
         if gaps[-1] <= tol:
             stopped = "tolerance"
-        elif gap <= PRECISION * dot(z, objective.diagonal + np.abs(objective.c)):
+        elif gap <= noise:
             stopped = "precision"
         elif len(gaps) >= limit:
             stopped = "max_rounds"

@@ -111,6 +111,21 @@ def test_an_optimum_of_zero_ends_at_rounding_error(method):
     assert result.relaxed == pytest.approx(1 / 3)
 
 
+def test_an_optimum_on_a_zero_row_of_H_ends_at_rounding_error():
+    H = np.zeros((7, 7))
+    H[:6, :6], _ = random_objective(np.random.default_rng(0), 6)
+    result = minimize(H, np.zeros(7), OnePerImage([3, 3, 1], keep=1))
+    assert result.stopped != "max_rounds"
+    assert result.selected.tolist() == [6]
+
+
+@methods
+def test_with_no_quota_only_images_that_lower_f_are_kept(method):
+    domain = OnePerImage([2, 2], keep=0)
+    assert minimize(np.eye(4), [1, 1, 1, -3], domain, method=method).selected.tolist() == [3]
+    assert minimize(np.eye(4), [1, 1, 1, 1], domain, method=method).selected.tolist() == []
+
+
 def test_every_form_of_H_gives_the_same_answer():
     H, c = random_objective(np.random.default_rng(3), 9)
     upper = np.triu(H) + np.triu(H, 1)
