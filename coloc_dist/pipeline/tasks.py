@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeVar
 
+import cv2
 from distributed import Client, Future
+from threadpoolctl import threadpool_limits
 
 T = TypeVar("T")
 
@@ -32,15 +34,14 @@ class DaskWorkers:
 
 def _call(function: Callable[..., T], args: tuple, kwargs: dict[str, Any]) -> T:
     _use_one_thread()
+    cv2.ipp.setUseIPP(False)  # its rounding depends on where an array lies in memory; per thread
     return function(*args, **kwargs)
 
 
 @cache
 def _use_one_thread() -> None:
     """The cluster has a task for each core. One thread also fixes the order of BLAS's sums."""
-    import cv2
     import scipy.linalg  # noqa: F401  (loads its own BLAS, which must be there to be limited)
-    from threadpoolctl import threadpool_limits
 
     cv2.setNumThreads(1)
     threadpool_limits(1)
