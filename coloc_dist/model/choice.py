@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from coloc_dist.model.objective import Objective, Problem
 from coloc_dist.settings.model import ModelSettings
@@ -47,23 +46,20 @@ def choose(problem: Problem, settings: ModelSettings, workers: Workers = INLINE)
         )
 
     def cheapest(costs: NDArray) -> NDArray:
-        nothing = sparse.csr_array((len(costs), len(costs)))
-        return minimize(nothing, costs, domain(settings.video_model != "image")).selected
+        return domain(settings.video_model != "image").cheapest(costs)
 
     # Of the two roundings, the nearest vertex gives better boxes, even where its f is higher.
     result = solve(problem.joint, domain(settings.video_model == "video", keep))
     image_of = np.repeat(np.arange(len(counts)), counts)
     kept = np.isin(np.arange(len(counts)), image_of[result.nearest])
-    costs = _marginal_costs(problem.joint, result.nearest, image_of)
-
-    # A dropped image takes the box that it would add most cheaply.
-    selected = cheapest(costs) if not kept.all() else result.nearest.copy()
-    selected[kept] = result.nearest
-    if settings.video_model == "smoothed":
-        selected = np.where(kept, cheapest(-result.relaxed), selected)
+    smoothed = settings.video_model == "smoothed"
+    boxes = cheapest(-result.relaxed)[kept] if smoothed else result.nearest
     if problem.images is None:
-        return Choice(selected, kept, -problem.candidates.evidence, None, result)
+        return Choice(boxes, kept, -problem.candidates.evidence, None, result)
 
+    costs = _marginal_costs(problem.joint, boxes, image_of)
+    selected = cheapest(costs)  # a dropped image takes the box that it would add most cheaply
+    selected[kept] = boxes
     alone = solve(problem.images, OnePerImage(np.ones_like(counts), keep))
     outsider_alone = _marginal_costs(problem.images, alone.nearest, np.arange(len(counts)))
     outsider = costs[selected]
