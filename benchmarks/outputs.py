@@ -17,13 +17,15 @@ from PIL import Image
 
 from coloc_dist.evaluation import evaluate, read_truth
 from coloc_dist.evaluation.text import text_table
-from coloc_dist.outputs.export import FORMATS, export
+from coloc_dist.outputs.export import export
 from coloc_dist.outputs.report import report
 from coloc_dist.store.records import ClassRecord
 from coloc_dist.store.run import Run
 from coloc_dist.store.tables import CORNERS, SCHEMAS
 
 CLASSES, CANDIDATES, SIDE = 5, 10, 32
+# YOLO is left out to save a minute: like VOC, it is two files an image.
+EXPORTS = {"csv": "boxes.csv", "coco": "boxes.json", "voc": "voc"}
 
 
 def make_run(folder: Path, rows: int) -> Path:
@@ -61,8 +63,7 @@ def measure(rows: int) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         run = make_run(folder, rows)
-        places = {name: folder / f"export.{name}" for name in FORMATS}
-        places["coco"] = folder / "export.json"
+        places = {name: folder / place for name, place in EXPORTS.items()}
         steps = {f"export {name}": partial(export, run, name, to) for name, to in places.items()}
         steps |= {f"read {name}": partial(read_truth, to) for name, to in places.items()}
         steps["read csv and evaluate"] = partial(evaluate, run, places["csv"])
