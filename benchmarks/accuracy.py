@@ -18,7 +18,7 @@ SETS = {
     "imagenet": ("imagenet/images", "imagenet/boxes"),
     "raccoon": ("raccoon/images", "raccoon/raccoon_labels.csv"),
     "davis": ("davis/videos", "davis/truth.csv"),
-    "noisy": ("voc2007/noisy.csv", "voc2007/sample-truth.csv"),
+    "noisy": ("voc2007/noisy.csv", "voc2007/Annotations"),
 }
 BOXES = "corloc corloc_75 upper_bound prior_alone keep_50 ap50_one ap50_all"
 OUTSIDERS = "corloc dropped outsider_precision outsider_recall outsider_ap outsider_ap_alone"

@@ -57,7 +57,7 @@ def test_options_win_over_the_config_file(call, client, photos, tmp_path):
         ("nowhere", "nowhere"),
         ("empty", "no images"),
         ("in --noise 1.5", "noise cannot be 1.5"),
-        ("in --noise lots", "lots"),
+        ("in --noise lots", "--noise"),
         ("in --preset slow", "no preset 'slow'"),
         ("in --colour red", "--colour"),
         ("in --only cat", "no class 'cat'"),

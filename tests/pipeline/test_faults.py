@@ -166,12 +166,10 @@ def test_a_lost_table_is_published_again(run, photos, undisturbed, tmp_path):
 
 
 CRASH = """
-import os, PIL.Image
-opened = PIL.Image.open
-def crashing(*args, **kwargs):
-    image = opened(*args, **kwargs)
-    return os.abort() if image.size == (77, 77) else image
-PIL.Image.open = crashing
+import os
+from PIL.ImageFile import ImageFile
+load = ImageFile.load
+ImageFile.load = lambda image: os.abort() if image.size == (77, 77) else load(image)
 """
 
 
