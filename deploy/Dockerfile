@@ -2,7 +2,7 @@
 ARG BASE=python:3.12-slim
 FROM ${BASE}
 
-ENV UV_PROJECT_ENVIRONMENT=/opt/coloc UV_COMPILE_BYTECODE=1 UV_NO_CACHE=1
+ENV UV_PROJECT_ENVIRONMENT=/opt/coloc UV_NO_CACHE=1
 RUN python -m venv /opt/uv && /opt/uv/bin/pip install --no-cache-dir uv
 WORKDIR /src
 
