@@ -6,7 +6,7 @@ The boxes train the objectness network. Their classes are never read.
 """
 
 import argparse
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 
 import cv2
@@ -20,15 +20,15 @@ from coloc_dist.recipes.sift.cues import Cues
 from coloc_dist.recipes.sift.descriptors import dense_sift
 from coloc_dist.recipes.sift.fitted import PATH
 from coloc_dist.recipes.sift.objectness import sides, sliding_windows
-from coloc_dist.recipes.sift.pooling import pyramids
+from coloc_dist.recipes.sift.pooling import CELLS, pyramids
 from coloc_dist.recipes.sift.words import Codebook
 
 AXES, BRANCHES, LEAVES = 32, 25, 40
 TOPICS = 32
-VIEWS = 8  # crops of each photo
-WINDOWS = 128  # drawn from a view: this many sliding windows, and as many near objects
-HIDDEN = (64, 32)
-EPOCHS, BATCH, RATE, DECAY = 3, 512, 3e-3, 0.1
+CROPS, COLLAGES = 20, 3  # views of each photo
+NEAR, SLIDING = 48, 80  # windows of each view: around its objects, and anywhere
+HIDDEN = (128, 64)
+EPOCHS, BATCH, RATE, DECAY = 3, 512, 3e-3, 0.05
 
 Photo = tuple[NDArray, NDArray]  # pixels, and boxes in fractions of them
 
@@ -67,45 +67,79 @@ def fit_codebook(photos: list[Photo], rng: np.random.Generator) -> Codebook:
 
 
 def fit_topics(photos: list[Photo], codebook: Codebook, rng: np.random.Generator) -> NDArray:
-    cells = []
-    for pixels, _ in photos:
-        words = codebook.quantise(dense_sift(pixels, 4))
-        windows = rng.choice(sliding_windows(32, 32), 6)
-        cells.append(pyramids(words, windows, BRANCHES * LEAVES).reshape(-1, BRANCHES * LEAVES))
-    return principal_axes(np.sqrt(np.vstack(cells)), TOPICS)
+    """Whitened principal axes of word shares, under the χ² metric and less the mean share."""
+    maps = [codebook.quantise(dense_sift(pixels, 4)) for pixels, _ in photos]
+    windows = [pick(sliding_windows(40, 40), 8, rng) for _ in photos]
+    shares = CELLS * pyramids(maps, windows, BRANCHES * LEAVES)[:, 1:].reshape(
+        -1, BRANCHES * LEAVES
+    )
+    mean = shares.mean(axis=0)
+    metric = (mean + 1e-4) ** -0.5
+    topics = metric[:, None] * principal_axes(shares * metric, TOPICS)
+    return (topics - mean @ topics) / (shares @ topics).std(axis=0)
 
 
-def view(photo: Photo, rng: np.random.Generator) -> Photo:
-    """A crop around one object, perhaps mirrored, as someone who meant to show it might take."""
+def crop(photo: Photo, rng: np.random.Generator) -> Photo:
+    """A crop around one object, as someone who meant to show it might take."""
     pixels, boxes = photo
-    height, width, _ = pixels.shape
-    weights = np.sqrt(area(boxes))
-    subject = rng.choice(boxes, p=weights / weights.sum())
+    subject = pick(boxes, 1, rng)[0]
     size = np.maximum(np.sqrt(area(subject)), 0.25)
-    margins = rng.uniform(0, 1, 4) * rng.uniform(0.2, 2) * size * [-1, -1, 1, 1]
-    unit = np.array([width, height, width, height])
-    x0, y0, x1, y1 = crop = np.rint((subject + margins).clip(0, 1) * unit).astype(int)
-    pixels = pixels[y0:y1, x0:x1]
-    boxes = (boxes * unit - crop[[0, 1, 0, 1]]) / sides(crop[None])
-    boxes = boxes.clip(0, 1)[area(boxes.clip(0, 1)) > 0.4 * area(boxes)]
+    margins = rng.uniform(0, 1, 4) * rng.uniform(0, 3) * size * [-1, -1, 1, 1]
+    unit = np.tile(pixels.shape[1::-1], 2)
+    x0, y0, x1, y1 = corners = ((subject + margins).clip(0, 1) * unit + [0, 0, 1, 1]).astype(int)
+    boxes = (boxes * unit - corners[[0, 1, 0, 1]]) / sides(corners[None])
+    return pixels[y0:y1, x0:x1], boxes.clip(0, 1)[area(boxes.clip(0, 1)) > 0.4 * area(boxes)]
+
+
+def collage(photo: Photo, scenery: NDArray, rng: np.random.Generator) -> Photo:
+    """A rounded cut of one object on a calm background, which cluttered photos seldom show."""
+    pixels, boxes = photo
+    unit = np.tile(pixels.shape[1::-1], 2)
+    x0, y0, x1, y1 = (pick(boxes, 1, rng)[0] * unit + [0, 0, 1, 1]).astype(int)
+    side = int(2 ** rng.uniform(0, 7))  # from one flat colour to a part of a scene
+    top, left = (rng.integers(max(n - side, 1)) for n in scenery.shape[:2])
+    canvas = cv2.resize(scenery[top : top + side, left : left + side], (256, 192))
+    size = np.minimum(rng.uniform(0.15, 0.8) * 2 ** rng.uniform(-0.6, 0.6, 2), 0.95)
+    w, h = (size * (256, 192)).astype(int)
+    x, y = rng.integers(256 - w), rng.integers(192 - h)
+    power = 2 ** rng.uniform(0, 2.5)  # from a diamond to nearly a rectangle
+    across, down = (np.abs(np.linspace(-1, 1, n)) ** power for n in (w, h))
+    mask = across + down[:, None] <= 1
+    cut = cv2.resize(pixels[y0:y1, x0:x1], (w, h), interpolation=cv2.INTER_AREA)
+    canvas[y : y + h, x : x + w][mask] = cut[mask]
+    return canvas, np.array([[x, y, x + w, y + h]]) / [256, 192, 256, 192]
+
+
+def vary(photo: Photo, rng: np.random.Generator) -> Photo:
+    """The photo stretched, in other tones, and perhaps mirrored."""
+    pixels, boxes = photo
+    size = np.ceil(pixels.shape[1::-1] * 2 ** rng.uniform(-0.3, 0.3, 2)).astype(int)
+    tones = 255 * np.linspace(0, 1, 256)[:, None] ** 2 ** rng.normal(rng.normal(0, 0.3), 0.08, 3)
+    pixels = cv2.LUT(cv2.resize(pixels, size), tones.astype(np.uint8)[None])
     if rng.random() < 0.5:
-        pixels, boxes = pixels[:, ::-1], boxes[:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + [1, 0, 1, 0]
-    return np.ascontiguousarray(pixels), boxes
+        return cv2.flip(pixels, 1), boxes[:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + [1, 0, 1, 0]
+    return pixels, boxes
+
+
+def pick(boxes: NDArray, count: int, rng: np.random.Generator) -> NDArray:
+    """Boxes drawn in proportion to their side."""
+    weights = np.sqrt(area(boxes), dtype=float)
+    return rng.choice(boxes, count, p=weights / weights.sum())
 
 
 def examples(photo: Photo, rng: np.random.Generator) -> tuple[NDArray, NDArray]:
     """Windows' cues, and their targets: a score, then the shifts of four sides or NaN."""
     pixels, boxes = photo
     cues = Cues.of(pixels)
-    weights = np.sqrt(area(boxes) / area(boxes).max())
-    near = rng.choice(boxes, WINDOWS, p=weights / weights.sum())
-    near += sides(near) * rng.normal(size=near.shape) * rng.uniform(0.03, 0.3, (WINDOWS, 1))
-    sliding = sliding_windows(*cues.saliency.shape)
-    chance = np.sqrt(area(sliding), dtype=float)
-    windows = np.vstack([near.clip(0, 1), rng.choice(sliding, WINDOWS, p=chance / chance.sum())])
+    near = pick(boxes, NEAR, rng)
+    near += sides(near) * rng.normal(size=near.shape) * rng.uniform(0.03, 0.3, (NEAR, 1))
+    windows = np.vstack(
+        [near.clip(0, 1), pick(sliding_windows(*cues.saliency.shape), SLIDING, rng)]
+    )
     windows = windows[sides(windows).min(axis=1) > 0.06].astype(np.float32)
     overlaps = iou(windows, boxes)
-    score = (np.clip((overlaps - 0.3) / 0.5, 0, 1) * np.sqrt(weights)).max(axis=1)
+    prominence = (area(boxes) / area(boxes).max()) ** 0.25
+    score = (np.clip((overlaps - 0.3) / 0.5, 0, 1) * prominence).max(axis=1)
     shifts = (boxes[overlaps.argmax(axis=1)] - windows) / sides(windows)
     shifts[overlaps.max(axis=1) < 0.35] = np.nan
     return cues.describe(windows), np.column_stack([score, shifts]).astype(np.float32)
@@ -113,8 +147,7 @@ def examples(photo: Photo, rng: np.random.Generator) -> tuple[NDArray, NDArray]:
 
 def fit_network(cues: NDArray, targets: NDArray, rng: np.random.Generator) -> list[NDArray]:
     """AdamW on the logistic loss of the score plus the Huber loss of the shifts."""
-    mean, spread = cues.mean(axis=0, dtype=float), cues.std(axis=0, dtype=float) + 1e-3
-    cues = (cues - mean.astype(np.float32)) / spread.astype(np.float32)
+    mean, spread = cues[::16].mean(axis=0), cues[::16].std(axis=0) + 1e-3
     layers = [
         rng.normal(0, rows**-0.5, (rows + 1, columns)).astype(np.float32)
         for rows, columns in pairwise([cues.shape[1], *HIDDEN, targets.shape[1]])
@@ -123,7 +156,7 @@ def fit_network(cues: NDArray, targets: NDArray, rng: np.random.Generator) -> li
     steps = EPOCHS * len(cues) // BATCH
     for step in range(steps):
         batch = rng.integers(len(cues), size=BATCH)
-        inputs = [cues[batch]]
+        inputs = [(cues[batch] - mean) / spread]
         for layer in layers[:-1]:
             inputs.append(np.maximum(inputs[-1] @ layer[:-1] + layer[-1], 0))
         output = inputs[-1] @ layers[-1][:-1] + layers[-1][-1]
@@ -144,8 +177,13 @@ def fit_network(cues: NDArray, targets: NDArray, rng: np.random.Generator) -> li
 
 
 def fit_objectness(photos: list[Photo], rng: np.random.Generator) -> list[NDArray]:
-    views = (view(photo, rng) for photo in photos if len(photo[1]) for _ in range(VIEWS))
-    cues, targets = zip(*(examples(each, rng) for each in views), strict=True)
+    boxed = [photo for photo in photos if len(photo[1])]
+    crops = (crop(photo, rng) for photo in boxed * CROPS)
+    collages = (
+        collage(photo, photos[rng.integers(len(photos))][0], rng) for photo in boxed * COLLAGES
+    )
+    views = (vary(view, rng) for view in chain(crops, collages))
+    cues, targets = zip(*(examples(view, rng) for view in views), strict=True)
     return fit_network(np.vstack(cues), np.vstack(targets), rng)
 
 
@@ -157,6 +195,7 @@ def main() -> None:
     photos = read_photos(arguments.photos)
     if not any(len(boxes) for _, boxes in photos):
         parser.error(f"{arguments.photos} has no images/*.jpg with boxes in labels/*.txt")
+    cv2.ipp.setUseIPP(False)  # as in a worker; its rounding depends on memory alignment
     rng = np.random.default_rng(0)
     codebook = fit_codebook(photos, rng)
     np.savez_compressed(

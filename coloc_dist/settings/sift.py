@@ -19,7 +19,13 @@ class SiftSettings(Section):
 
 
 PRESETS: dict[str, dict[str, Any]] = {
-    "default": {},
+    "default": {
+        "similarity": 1.0,
+        "discriminability": 3.0,
+        "prior_weight": 0.35,
+        "neighbours": 30,
+        "ridge": 2.0,
+    },
     "fast": {"sift_side": 256, "candidates": 10},
     "best": {},
     "imagenet": {"candidates": 10, "box_prior": "objectness"},

@@ -8,11 +8,14 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from coloc_dist.recipes.sift.saliency import barrier, rarity, spectral_residual
+from coloc_dist.recipes.sift import maps
+from coloc_dist.recipes.sift.maps import COLOURS
+from coloc_dist.recipes.sift.saliency import enclosure, rarity, spectral_residual
 from coloc_dist.recipes.sift.superpixels import superpixels
 
 SIDE = 128  # pixels at which cues are measured; more finds smaller objects, slower
-COLOURS = 27  # low, middle and high in each of L, a and b
+# Grey is 0, and hue counts double: shading changes lightness within an object, but not hue.
+CENTRED_LAB = np.array([[1, 0, 0, 0], [0, 2, 0, -256], [0, 0, 2, -256]], np.float32)
 STRIP = 0.2  # of a window's side: the depth of the strips that line it, inside and out
 
 # In fractions of a window: all of it, its middle, four strips inside and the same four outside.
@@ -25,6 +28,7 @@ REGIONS = np.array(
     ],
     np.float32,
 )
+COMPARED = np.array([0, 1, 1, 1, 1, 1, 2, 3, 4, 5])  # for each region, the next one inward
 
 
 @dataclass(frozen=True)
@@ -40,43 +44,27 @@ class Cues:
 
     @classmethod
     def of(cls, image: NDArray) -> Self:
-        small = shrink(image, SIDE)
-        height, width, _ = small.shape
-        lab = cv2.cvtColor(small, cv2.COLOR_RGB2Lab).astype(np.float32)
-        lab *= np.float32([1, 2, 2])  # shading changes lightness within an object, but not hue
+        fine = shrink(image, 2 * SIDE)
+        lab = to_lab(shrink(fine, SIDE))
+        height, width, _ = lab.shape
         smooth = cv2.GaussianBlur(lab, (3, 3), 0.6)
         segmentations = superpixels(smooth)
-
-        mean, spread = (value.ravel().astype(np.float32) for value in cv2.meanStdDev(smooth))
-        levels = np.clip(np.rint((smooth - mean) / (spread + 4)), -1, 1) + 1
-        colours = (levels @ np.float32([9, 3, 1])).astype(np.intp)
-
-        dx, dy = (np.abs(cv2.Sobel(lab, -1, d, 1 - d)) @ np.ones(3, np.float32) for d in (1, 0))
-        lightness = np.ascontiguousarray(lab[..., 0])
-        outlines = np.zeros((height, width), np.float32)
-        for labels, _ in segmentations[1:]:
-            outlines[:, 1:] += labels[:, 1:] != labels[:, :-1]
-            outlines[1:] += labels[1:] != labels[:-1]
-        enclosed = barrier(smooth)
-        maps = [
-            *(spectral_residual(lightness, max(4, max(height, width) // n)) for n in (2, 4)),
-            enclosed,
-            rarity(colours, COLOURS),
-            dx,
-            dy,
-            np.maximum(dx + dy - 2 * (dx + dy).mean(), 0),
-            outlines,
-            lightness,
+        colours = maps.quantised_colours(smooth)
+        enclosed = enclosure(smooth)
+        residuals = (
+            spectral_residual(lab[..., 0], max(4, max(height, width) // n)) for n in (2, 4)
+        )
+        planes = [
+            *map(maps.relative, [enclosed, rarity(colours, COLOURS), *residuals]),
+            *maps.colour_maps(lab),
+            *maps.edge_maps(lab),
+            *maps.texture_maps(cv2.cvtColor(fine, cv2.COLOR_RGB2GRAY), (width, height)),
+            *maps.segment_maps(segmentations),
         ]
-        stack = np.zeros((height, width, COLOURS + len(maps)), np.float32)
-        stack.reshape(height * width, -1)[np.arange(height * width), colours.ravel()] = 1
-        for channel, values in enumerate(maps, COLOURS):
-            stack[..., channel] = values / (values.mean() + 1e-6)
-        unit = np.float32([width, height, width, height, width * height])
         return cls(
-            cv2.integral(stack, sdepth=cv2.CV_32F),
-            [segments / unit for _, segments in segmentations],
-            enclosed / (enclosed.max() + 1e-6),
+            integrals(colours, np.array(planes)),
+            [segments for _, segments in segmentations],
+            enclosed,
         )
 
     def describe(self, windows: NDArray) -> NDArray:
@@ -94,6 +82,10 @@ class Cues:
         )
 
 
+def to_lab(image: NDArray) -> NDArray:
+    return cv2.transform(cv2.cvtColor(image, cv2.COLOR_RGB2Lab).astype(np.float32), CENTRED_LAB)
+
+
 def shrink(image: NDArray, side: int) -> NDArray:
     """The image, reduced if need be so that neither side is longer than `side`."""
     height, width = image.shape[:2]
@@ -104,15 +96,32 @@ def shrink(image: NDArray, side: int) -> NDArray:
     return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
 
 
+@numba.njit(cache=True, nogil=True)
+def integrals(colours: NDArray, planes: NDArray) -> NDArray:
+    """The integral image of each colour's count, then of each of `(maps, height, width)`."""
+    count, height, width = planes.shape
+    sums = np.zeros((height + 1, width + 1, COLOURS + count), np.float32)
+    for y in range(height):
+        row = np.zeros(COLOURS + count, np.float32)
+        for x in range(width):
+            row[colours[y, x]] += 1
+            for c in range(count):
+                row[COLOURS + c] += planes[c, y, x]
+            above, here = sums[y, x + 1], sums[y + 1, x + 1]
+            for c in range(len(row)):
+                here[c] = above[c] + row[c]
+    return sums
+
+
 @numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def region_cues(sums: NDArray, windows: NDArray) -> NDArray:
     """For each of `REGIONS`: the root of each map's mean, and two χ² contrasts of colour.
 
-    The contrasts are with the whole window and with the strip across the window's edge.
+    The contrasts are with the whole window and with the next region inward.
     """
     height, width, channels = sums.shape[0] - 1, sums.shape[1] - 1, sums.shape[2]
-    maps = channels - COLOURS
-    cues = np.empty((len(windows), len(REGIONS), maps + 2), np.float32)
+    count = channels - COLOURS
+    cues = np.empty((len(windows), len(REGIONS), count + 2), np.float32)
     means = np.empty((len(REGIONS), channels), np.float32)
     for i in range(len(windows)):
         x, y = windows[i, 0] * width, windows[i, 1] * height
@@ -126,15 +135,15 @@ def region_cues(sums: NDArray, windows: NDArray) -> NDArray:
             for c in range(channels):
                 total = sums[y1, x1, c] - sums[y0, x1, c] - sums[y1, x0, c] + sums[y0, x0, c]
                 means[r, c] = max(total, np.float32(0)) * share
-            for c in range(maps):
+            for c in range(count):
                 cues[i, r, c] = np.sqrt(means[r, COLOURS + c])
-            for column, other in ((maps, 0), (maps + 1, r - 4 if r >= 6 else 1)):
+            for column, other in ((count, 0), (count + 1, COMPARED[r])):
                 contrast = np.float32(0)
                 for c in range(COLOURS):
-                    a, b = means[r, c], means[min(other, r), c]
+                    a, b = means[r, c], means[other, c]
                     contrast += (a - b) * (a - b) / (a + b + np.float32(1e-6))
                 cues[i, r, column] = contrast
-    return cues.reshape(len(windows), len(REGIONS) * (maps + 2))
+    return cues.reshape(len(windows), len(REGIONS) * (count + 2))
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")

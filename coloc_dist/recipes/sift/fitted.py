@@ -19,7 +19,7 @@ class Fitted:
     codebook: Codebook
     objectness: Objectness
     topics: NDArray
-    """`(words, d)`: the directions along which the roots of word histograms vary most."""
+    """`(words, d)`: a histogram times this is its whitened difference from the generic mean."""
     digest: str
 
 
@@ -33,3 +33,12 @@ def fitted() -> Fitted:
         arrays["topics"],
         hashlib.sha256(PATH.read_bytes()).hexdigest()[:16],
     )
+
+
+@cache
+def vocabulary(size: int) -> tuple[NDArray, NDArray]:
+    """A codebook of `size` words: the one that stands for each stored word, and their topics."""
+    merged = fitted().codebook.merged(size)
+    members = (merged == np.arange(size)[:, None]).astype(np.float32)
+    topics = members @ fitted().topics / np.maximum(members.sum(axis=1, keepdims=True), 1)
+    return merged.astype(np.uint16), topics

@@ -8,15 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from coloc_dist.boxes import area, iou
 from coloc_dist.recipes.sift.cues import Cues
 
 LENGTHS = (1.0, 0.75, 0.55, 0.4, 0.28, 0.19, 0.13)  # of a window's side, in shares of the image's
-SHORTEST = 12  # cue pixels; a shorter window has too few to judge
+SHORTEST = 10  # cue pixels; a shorter window has too few to judge
 STRIDE = 0.45  # of a window's side; the network's shifts cover the gaps
 ELONGATION = 4  # the largest ratio of a window's sides, relative to the image's
-REFINED = (400, 400)  # the best windows that each pass moves and scores again
+REFINED = 0.3  # the share of windows that is moved and judged again: variety against time
+SMALLNESS = 0.1  # power of the area that divides a score, since large windows hit more by chance
 OVERLAP = 0.6  # IoU above which the lesser window goes: lower is more varied, higher more exact
-MOST = 200  # candidates kept, which is the most that the settings may ask for
+VOTING = 0.55  # IoU above which windows are averaged: lower is steadier, higher sharper
+SUPPORT = 0.3  # power of a box's votes in its score: higher trusts a lone window less
 
 
 @dataclass(frozen=True)
@@ -25,28 +28,32 @@ class Objectness:
     """The network's matrices, each with its bias as the last row."""
 
     def judge(self, cues: Cues, windows: NDArray) -> tuple[NDArray, NDArray]:
-        """Each window's score in (0, 1), and the window moved onto the object that it overlaps."""
+        """Each window moved onto the object that it overlaps, and its score before the move."""
         values = cues.describe(windows)
         for layer in self.layers[:-1]:
             values = np.maximum(values @ layer[:-1] + layer[-1], 0)
         values = values @ self.layers[-1][:-1] + self.layers[-1][-1]
         shifts = np.clip(values[:, 1:], -0.4, 0.4)  # under a half, so that sides never cross
-        return expit(values[:, 0]), np.clip(windows + shifts * sides(windows), 0, 1)
+        moved = np.clip(windows + shifts * sides(windows), 0, 1)
+        return moved, np.maximum(expit(values[:, 0]), 1e-6) / area(moved) ** SMALLNESS
 
     def candidates(self, cues: Cues) -> tuple[NDArray, NDArray]:
-        """Boxes `(boxes, 4)` and their scores, best first."""
-        windows = sliding_windows(*cues.saliency.shape)
-        scores, moved = self.judge(cues, windows)
-        for count in REFINED:
-            windows = moved[np.argsort(-scores, kind="stable")[:count]]
-            scores, moved = self.judge(cues, windows)
+        """Boxes `(boxes, 4)` and their scores in (0, 1], best first."""
+        windows, scores = self.judge(cues, sliding_windows(*cues.saliency.shape))
+        best = np.argsort(-scores, kind="stable")[: int(np.ceil(REFINED * len(windows)))]
+        windows, scores = self.judge(cues, windows[best])
         kept = suppress(windows, scores)
-        return windows[kept], scores[kept]
+        votes = np.maximum(iou(windows[kept], windows) - VOTING, 0) * scores
+        support = votes.sum(axis=1)
+        boxes = (votes @ windows / support[:, None]).clip(0, 1)
+        scores = scores[kept] * (support / len(windows)) ** SUPPORT
+        order = np.argsort(-scores, kind="stable")
+        return boxes[order], np.minimum(scores[order], 1)
 
 
 def sides(boxes: NDArray) -> NDArray:
     """`(boxes, 4)`: width, height, width, height."""
-    return boxes[:, [2, 3, 2, 3]] - boxes[:, [0, 1, 0, 1]]
+    return np.tile(boxes[:, 2:] - boxes[:, :2], 2)
 
 
 @lru_cache(maxsize=256)
@@ -72,7 +79,7 @@ def _intervals(pixels: int) -> NDArray:
 def suppress(boxes: NDArray, scores: NDArray) -> NDArray:
     """The indices, best first, of the boxes that no better one that is kept overlaps much."""
     order = np.argsort(-scores, kind="stable")
-    return order[_survivors(boxes[order].astype(np.float32))][:MOST]
+    return order[_survivors(boxes[order].astype(np.float32))]
 
 
 @numba.njit(cache=True, nogil=True)

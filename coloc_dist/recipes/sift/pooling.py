@@ -6,16 +6,38 @@ from numpy.typing import NDArray
 
 GRID = 3
 CELLS = 1 + GRID**2
+SHAPES = np.linspace(-1.5, 1.5, 7, dtype=np.float32)  # log aspect ratios that a box is likened to
+SHAPE_WEIGHT = 0.4  # of a box's shape beside its words; more makes a class's boxes more uniform
 
 
-def pyramids(words: NDArray, boxes: NDArray, size: int) -> NDArray:
-    """`(boxes, CELLS, size)`: the share of each word in the whole box, then in each of its cells.
+def pyramids(maps: list[NDArray], boxes: list[NDArray], size: int) -> NDArray:
+    """`(boxes, CELLS, size)`: the words of each box, then of its cells, summing to 1 for a box.
 
     A cell has at least one descriptor, so in a very small box cells overlap.
     """
-    histograms = np.zeros((len(boxes), CELLS, size), np.float32)
-    _count(np.ascontiguousarray(words, np.uint16), boxes.astype(np.float64), histograms)
+    histograms = np.zeros((sum(map(len, boxes)), CELLS, size), np.float32)
+    start = 0
+    for words, own in zip(maps, boxes, strict=True):
+        _count(np.array(words, np.uint16), np.array(own, float), histograms[start:])
+        start += len(own)
     return histograms
+
+
+def vectors(histograms: NDArray, aspects: NDArray, topics: NDArray) -> NDArray:
+    """Unit vectors of how each box's cells differ from a generic photo, and of its shape.
+
+    Distances between histograms mostly measure how many descriptors a box has. A projection of
+    word shares is unbiased at any size, and so are the angles between projections.
+    """
+    cells = (histograms.reshape(-1, len(topics)) @ topics).reshape(len(histograms), CELLS, -1)
+    words = unit(cells[:, 1:]).reshape(len(cells), -1) / GRID
+    logs = np.log(aspects, dtype=np.float32).clip(SHAPES[0], SHAPES[-1])
+    shape = unit(np.exp(-3 * (logs[:, None] - SHAPES) ** 2))
+    return unit(np.hstack([words, SHAPE_WEIGHT * shape]))
+
+
+def unit(rows: NDArray) -> NDArray:
+    return rows / (np.linalg.norm(rows, axis=-1, keepdims=True) + 1e-12)
 
 
 @numba.njit(cache=True, nogil=True)
@@ -30,7 +52,7 @@ def _count(words: NDArray, boxes: NDArray, histograms: NDArray) -> None:
             y0 = min(max(int(y + row * h + 0.5), 0), rows - 1)
             x1 = min(max(int(x + (column + 1) * w + 0.5), x0 + 1), columns)
             y1 = min(max(int(y + (row + 1) * h + 0.5), y0 + 1), rows)
-            share = np.float32(1 / ((x1 - x0) * (y1 - y0)))
+            share = np.float32(1 / ((x1 - x0) * (y1 - y0) * CELLS))
             counts = histograms[i, 1 + cell]
             for v in range(y0, y1):
                 for u in range(x0, x1):

@@ -2,25 +2,38 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit
 
 from coloc_dist.recipes.interface import Arrays, Block, Candidates, Features, Proposal, Stored
-from coloc_dist.recipes.sift.cues import Cues, shrink
+from coloc_dist.recipes.sift.candidates import candidates
+from coloc_dist.recipes.sift.cues import Cues, shrink, to_lab
 from coloc_dist.recipes.sift.descriptors import dense_sift
-from coloc_dist.recipes.sift.fitted import fitted
+from coloc_dist.recipes.sift.fitted import fitted, vocabulary
 from coloc_dist.recipes.sift.objectness import suppress
-from coloc_dist.recipes.sift.pooling import pyramids
-from coloc_dist.recipes.sift.priors import agreement, moving_boxes
+from coloc_dist.recipes.sift.pooling import pyramids, unit, vectors
+from coloc_dist.recipes.sift.priors import regions
+from coloc_dist.recipes.sift.saliency import enclosure
 from coloc_dist.settings import Settings
 from coloc_dist.workers import Workers
 
-SALIENCY_SIDE = 32
-LEAST_PRIOR = 1e-3
+THUMBNAIL = 48  # pixels; up to here an image is too small for the cues, and saliency alone serves
+SALIENCY_SIDE = 32  # of the stored map: a sharper saliency prior against disk
+LEAST_PRIOR = 1e-4  # keeps the cost, -log(prior), finite
+TYPICAL = 3  # best boxes of each image that say what the class looks like; more is vaguer
+EXAMPLE_TRUST = 1.0  # how far likeness to the user's examples moves the log of the prior
+INSTANCE_SHARE = 0.9  # of an image's best score, for a further instance; lower admits clutter
 WHOLE = np.array([[0.0, 0.0, 1.0, 1.0]])
+
+STORED = {
+    "words": Stored(np.uint16, "`(rows, columns)`: the visual word at each point of the grid"),
+    "saliency": Stored(np.uint8, "`(height, width)`: a small saliency map"),
+    "windows": Stored(np.float32, "`(boxes, 5)`: a box and its objectness, best first"),
+}
 
 
 @dataclass(frozen=True)
@@ -45,79 +58,72 @@ class Sift:
     def extract(self, images: Iterable[NDArray]) -> Iterator[Arrays]:
         for image in images:
             image = shrink(image, self.side)
-            words = fitted().codebook.quantise(dense_sift(image, self.settings.sift_step))
-            cues = Cues.of(image)
-            boxes, scores = fitted().objectness.candidates(cues)
-            saliency = shrink(cues.saliency, SALIENCY_SIDE)
+            boxes, scores, saliency = _objects(image)
             yield {
-                "words": words.ravel(),
-                "saliency": np.rint(255 * saliency).astype(np.uint8).ravel(),
-                "widths": np.array([words.shape[1], saliency.shape[1]], np.uint16),
+                "words": fitted().codebook.quantise(dense_sift(image, self.settings.sift_step)),
+                "saliency": np.rint(255 * shrink(saliency, SALIENCY_SIDE)).astype(np.uint8),
                 "windows": np.column_stack([boxes, scores]).astype(np.float32),
             }
 
     def learn(self, blocks: Sequence[Block], workers: Workers) -> Arrays:
-        return {}
+        """The direction of the class's likeliest boxes, and that of its examples or else zero."""
+        typical, examples = unit(np.sum(workers.map(self._sum_vectors, blocks), axis=0))
+        return {"typical": typical, "examples": examples}
 
     def propose(self, block: Block, learned: Arrays) -> Proposal:
-        images = block.load()
-        found = list(map(self._candidates, images, block.motion(), block.given))
-        boxes = [boxes for boxes, _ in found]
-        prior = np.concatenate([prior for _, prior in found]).clip(LEAST_PRIOR, 1)
-        candidates = Candidates(
-            counts=np.array([len(own) for own in boxes]),
-            boxes=np.concatenate(boxes),
-            prior=prior,
-            score=prior,
-            instance=np.zeros(len(prior), bool),
-            evidence=np.zeros(len(images)),
-        )
-        maps = [image["words"].reshape(-1, image["widths"][0]) for image in images]
-        describe = partial(_features, self.settings.words, maps)
+        maps, boxes, priors = self._candidates(block)
+        counts = np.array([len(own) for own in boxes])
+        starts = np.cumsum(counts) - counts
+        box_features = partial(self._describe, maps, boxes)
+        described = box_features().vectors
+
+        prior = np.concatenate(priors)
+        if learned["examples"].any():
+            prior = prior * np.exp(EXAMPLE_TRUST * (described @ learned["examples"] - 1))
+        prior = prior.clip(LEAST_PRIOR, 1)
+        likeness = described @ learned["typical"]
+        score = np.sqrt(prior) * expit(4 * likeness)
+        best = np.maximum.reduceat(score, starts)
+        instance = score >= INSTANCE_SHARE * np.repeat(best, counts)
+        evidence = np.maximum.reduceat(likeness, starts)
         return Proposal(
-            candidates, partial(describe, boxes), partial(describe, [WHOLE] * len(maps))
+            Candidates(counts, np.concatenate(boxes), prior, score, instance, evidence),
+            box_features,
+            partial(self._describe, maps, [WHOLE] * len(maps)),
         )
 
-    def _candidates(
-        self, image: Arrays, motion: NDArray | None, given: NDArray | None
-    ) -> tuple[NDArray, NDArray]:
-        boxes, prior = np.split(image["windows"].astype(float), [4], axis=1)
-        prior = prior.ravel()
-        count = self.settings.candidates
-        if motion is not None and motion.any():
-            motion = motion / motion.max()
-            if given is not None:
-                return given, agreement(motion, given)
-            boxes = np.vstack([moving_boxes(motion), boxes])
-            prior = agreement(motion, boxes)
-            kept = suppress(boxes, prior)[:count]
-            kept = kept[prior[kept] >= 0.5 * prior.max()]
-            return boxes[kept], prior[kept]
-        if given is not None or self.settings.box_prior == "saliency":
-            boxes = boxes[:count] if given is None else given
-            return boxes, agreement(image["saliency"].reshape(-1, image["widths"][1]) / 255, boxes)
-        return boxes[:count], prior[:count]
+    def _candidates(self, block: Block) -> tuple[list[NDArray], list[NDArray], list[NDArray]]:
+        """Each image's word map, boxes and priors."""
+        images = block.load()
+        find = partial(candidates, settings=self.settings)
+        boxes, priors = zip(*map(find, images, block.motion(), block.given), strict=True)
+        return [image["words"] for image in images], list(boxes), list(priors)
+
+    def _sum_vectors(self, block: Block) -> NDArray:
+        """`(2, d)`: over the block's likeliest boxes, and over those that are examples."""
+        maps, boxes, priors = self._candidates(block)
+        best = [
+            b[np.argsort(-p, kind="stable")[:TYPICAL]] for b, p in zip(boxes, priors, strict=True)
+        ]
+        weights = [block.weights, [example is not None for example in block.examples]]
+        counts = [len(own) for own in best]
+        return np.repeat(np.divide(weights, counts), counts, 1) @ self._describe(maps, best).vectors
+
+    def _describe(self, maps: list[NDArray], boxes: list[NDArray]) -> Features:
+        merged, topics = vocabulary(self.settings.words)
+        histograms = pyramids([merged.take(words) for words in maps], boxes, len(topics))
+        x0, y0, x1, y1 = np.concatenate(boxes).T
+        frames = np.repeat([words.shape[1] / len(words) for words in maps], list(map(len, boxes)))
+        described = vectors(histograms, frames * (x1 - x0 + 1e-9) / (y1 - y0 + 1e-9), topics)
+        return Features(described, histograms.reshape(len(histograms), -1))
 
 
-STORED = {
-    "words": Stored(np.uint16, "the visual word at each grid point, row after row"),
-    "saliency": Stored(np.uint8, "a small saliency map, row after row"),
-    "widths": Stored(np.uint16, "the length of a row of `words`, and of `saliency`"),
-    "windows": Stored(np.float32, "`(boxes, 5)`: a box and its objectness, best first"),
-}
-
-
-@cache
-def _vocabulary(size: int) -> tuple[NDArray, NDArray]:
-    merged = fitted().codebook.merged(size)
-    topics = np.zeros((size, fitted().topics.shape[1]), np.float32)
-    np.add.at(topics, merged, fitted().topics)
-    return merged.astype(np.uint16), topics
-
-
-def _features(size: int, maps: list[NDArray], boxes: list[NDArray]) -> Features:
-    merged, topics = _vocabulary(size)
-    cells = np.concatenate([pyramids(merged[m], b, size) for m, b in zip(maps, boxes, strict=True)])
-    vectors = (np.sqrt(cells).reshape(-1, size) @ topics).reshape(len(cells), -1)
-    cells /= cells.shape[1]
-    return Features(vectors, cells.reshape(len(cells), -1))
+def _objects(image: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+    """An image's boxes and their objectness, best first, and its saliency map."""
+    if max(image.shape[:2]) > THUMBNAIL:
+        cues = Cues.of(image)
+        return *fitted().objectness.candidates(cues), cues.saliency
+    saliency = enclosure(to_lab(image))
+    boxes, shares = regions(saliency)
+    kept = suppress(boxes, shares)
+    return boxes[kept], shares[kept], saliency

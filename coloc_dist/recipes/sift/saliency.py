@@ -12,7 +12,7 @@ def spectral_residual(lightness: NDArray, side: int) -> NDArray:
     """What the image's smooth spectrum does not explain, at one scale (Hou and Zhang, 2007)."""
     small = cv2.resize(lightness, (side, side), interpolation=cv2.INTER_AREA)
     spectrum = cv2.dft(small, flags=cv2.DFT_COMPLEX_OUTPUT)
-    amplitude = cv2.magnitude(spectrum[..., 0], spectrum[..., 1]) + 1
+    amplitude = np.hypot(spectrum[..., 0], spectrum[..., 1]) + 1
     spectrum /= np.exp(cv2.blur(np.log(amplitude), (3, 3)))[..., None]
     residual = cv2.idft(spectrum, flags=cv2.DFT_REAL_OUTPUT)
     return cv2.resize(cv2.blur(residual**2, (3, 3)), lightness.shape[::-1])
@@ -25,6 +25,12 @@ def rarity(colours: NDArray, count: int) -> NDArray:
     border = everywhere - np.bincount(colours[band:-band, band:-band].ravel(), minlength=count)
     share = everywhere / everywhere.sum()
     return (share / (share + 3 * border / border.sum() + 1e-9)).astype(np.float32)[colours]
+
+
+def enclosure(lab: NDArray) -> NDArray:
+    """How far each pixel is walled off from the image's border, in [0, 1]."""
+    distance = barrier(lab)
+    return distance / (distance.max() + 1e-6)
 
 
 @numba.njit(cache=True, nogil=True)

@@ -8,8 +8,12 @@ SCALES = (100.0, 400.0, 1200.0)  # k of each segmentation: a larger one gives la
 SMALLEST = 20  # pixels; smaller segments join a neighbour
 
 
-def superpixels(lab: NDArray) -> list[tuple[NDArray, NDArray]]:
-    """At each scale, `(height, width)` labels and `(segments, 5)` boxes and pixel counts."""
+Segmentation = tuple[NDArray, NDArray]
+"""`(height, width)` labels, and `(segments, 5)`: a box and an area, in fractions of the image."""
+
+
+def superpixels(lab: NDArray) -> list[Segmentation]:
+    """A segmentation at each of `SCALES`."""
     height, width, _ = lab.shape
     # Edge 2p joins pixel p to its right neighbour, edge 2p + 1 to the one below.
     steps = np.zeros((height, width, 2, 3), np.float32)
@@ -17,7 +21,9 @@ def superpixels(lab: NDArray) -> list[tuple[NDArray, NDArray]]:
     steps[:-1, :, 1] = lab[1:] - lab[:-1]
     weights = np.sqrt(np.square(steps).reshape(-1, 3) @ np.ones(3, np.float32))
     order = np.argsort((weights * 4).astype(np.uint16), kind="stable")  # a radix sort
-    return [segment(order, weights, height, width, scale) for scale in SCALES]
+    unit = np.float32([width, height, width, height, width * height])
+    found = (segment(order, weights, height, width, scale) for scale in SCALES)
+    return [(labels, segments / unit) for labels, segments in found]
 
 
 @numba.njit(cache=True, nogil=True, inline="always")

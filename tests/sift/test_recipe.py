@@ -1,0 +1,155 @@
+"""The recipe through its interface, on drawn scenes."""
+
+import pickle
+
+import numpy as np
+import pytest
+
+from coloc_dist.boxes import area, iou
+from coloc_dist.demo import paste, scene, scenery
+from coloc_dist.model import choose, pose
+from coloc_dist.recipes.interface import Block
+from coloc_dist.recipes.sift.recipe import Sift
+from coloc_dist.settings import Settings
+from coloc_dist.settings.sift import PRESETS
+from coloc_dist.workers import INLINE
+
+UNIT = np.array([160, 120, 160, 120])
+
+
+def sift(**settings):
+    return Sift(Settings.of(recipe="sift", **settings))
+
+
+def propose(recipe, stored, motion=None, given=None, examples=None):
+    n = len(stored)
+    block = Block(
+        load=lambda: stored,
+        read=None,
+        motion=lambda: motion or [None] * n,
+        sizes=np.ones((n, 2)),
+        shots=np.arange(n),
+        groups=np.arange(n),
+        weights=np.ones(n),
+        examples=examples or [None] * n,
+        given=given or examples or [None] * n,
+    )
+    return recipe.propose(block, recipe.learn([block], INLINE))
+
+
+def solve(recipe, stored, **guidance):
+    proposal, numbers = propose(recipe, stored, **guidance), np.arange(len(stored))
+    choice = choose(pose([proposal], numbers, numbers, recipe.settings), recipe.settings)
+    return proposal.candidates.boxes[choice.selected], choice
+
+
+def draw(label, count, width=160, height=120):
+    rng = np.random.default_rng(0)
+    images, boxes = zip(*(scene(label, rng, width, height) for _ in range(count)), strict=True)
+    return list(sift().extract(images)), np.divide(boxes, [width, height, width, height])
+
+
+def corloc(found, truth):
+    return np.mean(iou(found, truth).diagonal() > 0.5)
+
+
+@pytest.fixture(scope="module")
+def fish():
+    return draw("fish", 16)
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_each_preset_finds_the_common_object(fish, preset):
+    stored, truth = fish
+    assert corloc(solve(sift(preset=preset), stored)[0], truth) >= 0.9
+
+
+def test_thumbnails_are_boxed_by_saliency():
+    stored, truth = draw("ladybird", 30, 32, 32)
+    assert corloc(solve(sift(words=32), stored)[0], truth) >= 0.8
+
+
+@pytest.mark.parametrize("box_prior", ["objectness", "saliency"])
+@pytest.mark.parametrize("size", [(1, 1), (2, 3), (48, 49), (1, 3000), (3000, 7), (90, 1200)])
+def test_any_image_has_a_valid_candidate(size, box_prior):
+    noise = np.random.default_rng(0).integers(0, 256, (*size, 3), np.uint8)
+    recipe = sift(box_prior=box_prior)
+    stored = list(recipe.extract([noise, noise * 0, noise * 0 + 255]))
+    assert {name: array.dtype for name, array in stored[0].items()} == {
+        name: declared.dtype for name, declared in recipe.stored.items()
+    }
+    proposal = propose(recipe, stored)
+    found = proposal.candidates
+    assert found.counts.min() >= 1
+    assert (area(found.boxes) > 0).all()
+    for values in (found.boxes, found.prior, found.score):
+        assert ((values >= 0) & (values <= 1)).all()
+    assert found.prior.all()
+    assert np.isfinite(proposal.box_features().vectors).all()
+
+
+def test_features_are_pyramids_that_travel_small(fish):
+    sent = pickle.dumps(propose(sift(candidates=5), fish[0]))
+    assert len(sent) < 10_000 * 16
+    proposal = pickle.loads(sent)
+    for features, rows in [(proposal.box_features(), 80), (proposal.image_features(), 16)]:
+        assert features.histograms.shape == (rows, 10_000)
+        np.testing.assert_allclose(features.histograms.sum(axis=1), 1, atol=1e-4)
+        np.testing.assert_allclose(np.linalg.norm(features.vectors, axis=1), 1, atol=1e-4)
+
+
+def test_fewer_candidates_are_the_best_of_more(fish):
+    few, many = (propose(sift(candidates=n), fish[0][:1]).candidates for n in (3, 200))
+    np.testing.assert_array_equal(few.boxes, many.boxes[:3])
+    assert (np.diff(many.prior) <= 0).all()
+
+
+def test_only_the_grid_changes_extraction():
+    key = sift().extraction_settings
+    assert sift(candidates=3, words=9, box_prior="saliency").extraction_settings == key
+    assert key not in (
+        sift(sift_step=8).extraction_settings,
+        sift(sift_side=99).extraction_settings,
+    )
+
+
+@pytest.mark.parametrize("box_prior", ["objectness", "saliency"])
+def test_given_boxes_are_the_candidates(fish, box_prior):
+    stored, truth = fish
+    given = [np.array([[0, 0, 0.2, 0.2], box]) for box in truth]
+    recipe = sift(box_prior=box_prior, candidates=1)
+    np.testing.assert_array_equal(
+        propose(recipe, stored, given=given).candidates.boxes, np.vstack(given)
+    )
+    np.testing.assert_array_equal(solve(recipe, stored, given=given)[0], truth)
+
+
+def two_objects(seed):
+    street = paste(scenery(np.random.default_rng(seed), 160, 120), "house", (10, 10, 75, 70))
+    return paste(street, "fish", (90, 50, 150, 110))
+
+
+@pytest.mark.parametrize("box", [(10, 10, 75, 70), (90, 50, 150, 110)])
+def test_an_example_says_which_object_is_meant(box):
+    truth = np.array([box] * 8) / UNIT
+    stored = list(sift().extract(map(two_objects, range(8))))
+    assert corloc(solve(sift(), stored, examples=[truth[:1], *[None] * 7])[0], truth) == 1
+
+
+def test_before_a_fixed_camera_candidates_lie_on_what_moves():
+    motion = np.zeros((60, 80), np.float32)
+    motion[45:55, 10:30] = 1
+    motion[:, 19:21] = 0  # a stripe that matches the scenery
+    found = propose(sift(), list(sift().extract([two_objects(0)])), motion=[motion]).candidates
+    overlaps = iou(found.boxes, np.array([[20, 90, 60, 110]]) / UNIT)[:, 0]
+    assert overlaps[found.prior.argmax()] == pytest.approx(1)
+    assert overlaps.min() >= 0.5
+
+
+def test_outsiders_are_doubted_most(fish):
+    rng = np.random.default_rng(1)
+    stored = fish[0] + list(sift().extract(scenery(rng, 160, 120) for _ in range(3)))
+    for noise in (0, 0.2):
+        _, choice = solve(sift(noise=noise), stored)
+        assert set(np.argsort(choice.outsider)[-3:]) == {16, 17, 18}
+        assert choice.present[:16].all()
