@@ -1,49 +1,53 @@
-"""From the boxes found in an image to its candidates, with their priors, scores and features."""
+"""From the boxes found in an image to its candidates, with their priors and scores."""
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
 from coloc_dist.boxes import iou
-from coloc_dist.recipes.dino.search import Found
+from coloc_dist.recipes.dino.search import Found, layouts
 from coloc_dist.recipes.dino.view import View
-from coloc_dist.recipes.interface import Candidates
 
 SAME_BOX = 0.85  # IoU above which two candidates are one
-PEAKS = 3  # patches whose response is an image's evidence: few, so that small objects count
+SUPPORT = 6  # power of IoU by which one box's belief supports another
+LEAST_INSTANCE = 0.1
 
 
-def candidates(found: Found, response: NDArray, given: NDArray | None, most: int) -> Candidates:
-    boxes = found.boxes[_distinct(found)[:most]] if given is None else given
-    overlap = iou(boxes, found.boxes)
-    prior = (overlap**4 * found.belief).max(axis=1) + 1e-4
-    whole = np.minimum(expit(12 * (overlap - 0.65)) @ found.whole / 1.6, 1)
-    strength = found.strength[overlap.argmax(axis=1)]
-    score = whole * expit(6 * (strength - 0.6)) * np.sqrt(found.rank[overlap.argmax(axis=1)])
-    return Candidates(
-        counts=np.array([len(boxes)]),
-        boxes=boxes,
-        prior=prior / prior.max(),
-        score=score,
-        instance=score > 0.1,
-        evidence=np.array([np.sort(response)[-PEAKS:].mean()]),
-    )
+class Rated(NamedTuple):
+    """One image's share of `Candidates`, and its boxes' features."""
+
+    boxes: NDArray
+    prior: NDArray
+    score: NDArray
+    instance: NDArray
+    layouts: NDArray
 
 
-def _distinct(found: Found) -> list[int]:
-    same = iou(found.boxes, found.boxes) > SAME_BOX
+def shortlist(found: Found, most: int) -> Rated:
+    """The most believed of the distinct boxes, best first."""
+    overlap = iou(found.boxes, found.boxes)
     kept: list[int] = []
-    for box in np.argsort(-found.belief, kind="stable").tolist():
-        if not same[box, kept].any():
+    for box in np.argsort(-_prior(found, overlap), kind="stable").tolist():
+        if len(kept) < most and not (overlap[box, kept] > SAME_BOX).any():
             kept.append(box)
-    return kept
+    return _rated(found, found.boxes[kept], found.layouts[kept])
 
 
-def box_vectors(view: View, boxes: NDArray) -> NDArray:
-    pooled = view.covered(boxes) @ view.tokens
-    return pooled / (np.linalg.norm(pooled, axis=1, keepdims=True) + 1e-9)
+def rate(found: Found, boxes: NDArray, view: View) -> Rated:
+    """The user's boxes, by how well they agree with those found."""
+    return _rated(found, boxes, layouts(view, boxes))
 
 
-def image_vector(view: View) -> NDArray:
-    pooled = view.attention @ view.tokens
-    return pooled / np.linalg.norm(pooled)
+def _prior(found: Found, overlap: NDArray) -> NDArray:
+    support = overlap**SUPPORT @ (found.belief / found.belief.max()) + 1e-9
+    return support / support.max()
+
+
+def _rated(found: Found, boxes: NDArray, features: NDArray) -> Rated:
+    overlap = iou(boxes, found.boxes)
+    nearest = overlap.argmax(axis=1)
+    whole = expit(12 * (overlap - 0.65)) @ found.whole
+    score = np.minimum(whole / 1.6, 1) * expit(6 * (found.strength[nearest] - 0.6))
+    return Rated(boxes, _prior(found, overlap), score, score > LEAST_INSTANCE, features)

@@ -12,7 +12,9 @@ from coloc_dist.recipes.dino.view import View
 
 SHIPPED = Path(__file__).with_name("generic.npz")
 KINDS = 64  # clusters of patches; more balance finer kinds, from fewer patches each
-CLUSTERING_ROUNDS = 10
+ROUNDS = 10
+COMMON_RIDGE = 0.01  # high, so that the commonest object is covered from head to foot
+COMMON_CUT = 0.47  # of the strongest responses, above which a patch belongs to it
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,8 @@ class Generic:
     attended: NDArray
     """The mean under the class token's attention: a typical salient patch."""
     covariance: NDArray
+    commonest: NDArray
+    """A direction that responds with about 1 to the photos' commonest object: people."""
 
     def save(self, path: Path) -> None:
         np.savez_compressed(path, allow_pickle=False, **asdict(self))
@@ -46,13 +50,31 @@ def fit(views: Sequence[View]) -> Generic:
     weights /= weights.sum()
     mean = weights @ tokens
     spread = (tokens - mean) * np.sqrt(weights)[:, None]
-    return Generic(mean, weights * attention @ tokens / (weights @ attention), spread.T @ spread)
+    covariance = spread.T @ spread
+    attended = weights * attention @ tokens / (weights @ attention)
+    surplus = attention @ tokens / attention.sum() - attended
+    commonest = _commonest(tokens - mean, attention, covariance, surplus)
+    return Generic(mean, attended, covariance, commonest)
+
+
+def _commonest(
+    centred: NDArray, attention: NDArray, covariance: NDArray, surplus: NDArray
+) -> NDArray:
+    """Start from what balancing took from the salient patches, and settle on what responds."""
+    whitening = np.linalg.inv(covariance + COMMON_RIDGE * np.eye(len(surplus), dtype=np.float32))
+    direction = whitening @ surplus
+    for _ in range(ROUNDS):
+        response = centred @ direction
+        weights = (response > COMMON_CUT * np.quantile(response, 0.99)) * attention**0.25
+        target = weights @ centred / weights.sum()
+        direction = whitening @ target / (target @ whitening @ target)
+    return direction
 
 
 def _cluster(tokens: NDArray) -> NDArray:
     """Spherical k-means from a seeded start."""
     centres = tokens[np.random.default_rng(0).permutation(len(tokens))[:KINDS]]
-    for _ in range(CLUSTERING_ROUNDS):
+    for _ in range(ROUNDS):
         kinds = (tokens @ centres.T).argmax(axis=1)
         centres = np.eye(len(centres), dtype=np.float32)[kinds].T @ tokens
         centres /= np.linalg.norm(centres, axis=1, keepdims=True) + 1e-9

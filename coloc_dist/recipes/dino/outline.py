@@ -5,8 +5,10 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from coloc_dist.recipes.dino.plain import without_echo
 from coloc_dist.recipes.dino.view import CELLS, View
 
+FINE = 1
 REACH = 3  # patches, each way, that a cell consults
 NEARNESS = 1.5  # standard deviation of their weights, in patches
 LIKENESS = 12.0  # and in 8-bit CIELAB: less follows fainter edges, and more texture
@@ -28,6 +30,8 @@ def outline(
     strength = np.sort(response[patches])[int(TYPICAL * len(patches))]
     coarse = np.clip(response / strength, 0, 1).astype(np.float32).reshape(view.grid)
     fine = upsample(coarse, weights)
+    if FINE:
+        fine = without_echo(fine, view.plain)
     mask = (fine >= min(level, fine.max())).astype(np.uint8)
     pieces = cv2.connectedComponentsWithStats(mask)[2][1:]
     pieces = pieces[pieces[:, 4] >= LEAST_PIECE * pieces[:, 4].max()]

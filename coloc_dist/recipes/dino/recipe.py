@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -12,15 +12,16 @@ from numpy.typing import NDArray
 from coloc_dist.boxes import area
 from coloc_dist.recipes.dino import generic
 from coloc_dist.recipes.dino.backbone import Backbone
-from coloc_dist.recipes.dino.candidates import box_vectors, candidates, image_vector
-from coloc_dist.recipes.dino.direction import learn_direction, respond
-from coloc_dist.recipes.dino.search import Found, search, search_window, window_around
+from coloc_dist.recipes.dino.candidates import rate, shortlist
+from coloc_dist.recipes.dino.direction import learn_direction
+from coloc_dist.recipes.dino.search import search, search_window, window_around
 from coloc_dist.recipes.dino.view import STORED, View, describe
 from coloc_dist.recipes.interface import Arrays, Block, Candidates, Features, Proposal, Stored
 from coloc_dist.settings import Settings
 from coloc_dist.workers import Workers
 
 LAYOUT = 1  # of the stored arrays; raise it when `describe` changes
+PEAKS = 3  # patches whose response is an image's evidence: few, so that small objects count
 STILL = 0.1  # weight of a patch that does not move in front of a fixed camera
 
 
@@ -51,30 +52,39 @@ class Dino:
         return learn_direction(blocks, generic.load(), self.settings.noise, workers)
 
     def propose(self, block: Block, learned: Arrays) -> Proposal:
-        found, responses, windows = [], [], {}
-        for image, (arrays, motion) in enumerate(zip(block.load(), block.motion(), strict=True)):
-            view = View(arrays)
-            response = respond(view, learned)
-            focus = np.ones_like(response) if motion is None else STILL + view.resampled(motion)
-            found.append(search(view, response, focus / focus.max()))
-            responses.append(response)
-            window = window_around(_best(found[-1]), view)
+        def respond(view: View) -> NDArray:
+            return view.respond(learned["directions"], learned["origin"])
+
+        stored = block.load()
+        found, evidence, summaries, windows = [], [], [], {}
+        for image, (view, motion) in enumerate(zip(map(View, stored), block.motion(), strict=True)):
+            responses = respond(view)
+            focus = (
+                np.ones_like(view.attention) if motion is None else STILL + view.resampled(motion)
+            )
+            found.append(search(view, responses, focus / focus.max()))
+            evidence.append(np.sort(responses[0])[-PEAKS:].mean())
+            summaries.append(view.attention @ view.tokens)
+            window = window_around(found[-1].best, view)
             if area(window) < self.settings.zoom_area and block.given[image] is None:
                 windows[image] = window
         for image, view in zip(windows, self._zoom(block, windows), strict=True):
-            first = found[image]
-            found[image] = search_window(
-                first, _best(first), windows[image], view, respond(view, learned)
-            )
-        parts = [
-            candidates(*row, self.settings.candidates)
-            for row in zip(found, responses, block.given, strict=True)
+            found[image] = search_window(found[image], windows[image], view, respond(view))
+
+        rows = [
+            shortlist(own, self.settings.candidates)
+            if given is None
+            else rate(own, given, View(arrays))
+            for own, given, arrays in zip(found, block.given, stored, strict=True)
         ]
-        columns = ([getattr(part, field.name) for part in parts] for field in fields(Candidates))
+        boxes, prior, score, instance, layouts = map(np.concatenate, zip(*rows, strict=True))
+        counts = np.array([len(row.boxes) for row in rows])
         return Proposal(
-            Candidates(*map(np.concatenate, columns)),
-            partial(_box_features, block, [part.boxes for part in parts]),
-            partial(_image_features, block),
+            Candidates(counts, boxes, prior, score, instance, np.array(evidence)),
+            partial(_features, layouts),
+            partial(
+                _features, np.array(summaries) / np.linalg.norm(summaries, axis=1, keepdims=True)
+            ),
         )
 
     def _zoom(self, block: Block, windows: dict[int, NDArray]) -> Iterator[View]:
@@ -96,10 +106,6 @@ class Dino:
             yield describe(encoded, waiting.popleft())
 
 
-def _best(found: Found) -> NDArray:
-    return found.boxes[found.belief.argmax()]
-
-
 def _crop(pixels: NDArray, window: NDArray) -> NDArray:
     height, width = pixels.shape[:2]
     x0, y0, x1, y1 = np.rint(window * [width, height, width, height]).astype(int).tolist()
@@ -107,9 +113,5 @@ def _crop(pixels: NDArray, window: NDArray) -> NDArray:
     return pixels[y0 : max(y1, y0 + 1), x0 : max(x1, x0 + 1)].copy()
 
 
-def _box_features(block: Block, boxes: Sequence[NDArray]) -> Features:
-    return Features(np.concatenate(list(map(box_vectors, map(View, block.load()), boxes))))
-
-
-def _image_features(block: Block) -> Features:
-    return Features(np.stack([image_vector(View(arrays)) for arrays in block.load()]))
+def _features(vectors: NDArray) -> Features:
+    return Features(vectors.astype(np.float32))

@@ -1,7 +1,7 @@
 """Splits the responding patches into objects, by normalised cuts of their links."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +18,7 @@ LEAST_SHARE = 0.04  # of the responding mass, under which a region is a speck
 EVEN_CUT = 1.17  # cut × √patches at which two like halves are as likely one object as two
 
 
-@dataclass(frozen=True)
-class Region:
+class Region(NamedTuple):
     patches: NDArray
     belief: float
     """That these patches are one whole object, and not a part or a group."""

@@ -1,7 +1,6 @@
 """The boxes that one view suggests, and a closer look at the best of them."""
 
 from dataclasses import dataclass, fields, replace
-from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,56 +10,66 @@ from coloc_dist.recipes.dino.outline import colour_weights, outline
 from coloc_dist.recipes.dino.regions import regions
 from coloc_dist.recipes.dino.view import View
 
-LEVELS = {0.5: 1.0, 0.35: 0.3, 0.65: 0.3}  # shares of the peak to cut at, and the trust in each
-EDGE = 1.1  # a box's edge lies at this multiple of the level
+# Ways to read the response: a change of its breadth, the share of the peak to cut at, and trust.
+READINGS = (0, 0.5, 1.0), (1, 0.37, 0.3), (-1, 0.6, 0.1)
+SMALL, LARGE = 12, 48  # patches in an object that the narrow, or the broad, response fits best
+EDGE = 1.1  # a box's side lies at this multiple of the level
 SMOOTHING = 0.35  # share of a patch's response that comes from its links; it fills holes
+BY_SIZE, BY_STRENGTH = 1.3, 2.7  # how much a larger, or a clearer, object is preferred
+
 MARGIN, PADDING = 1.4, 0.7  # a window is the box enlarged so many times, plus so many patches
-ASIDE = 0.2  # weight, in a window, of patches off the box that it was opened for
-SUPERSEDED = 0.3  # what is left of the belief in the first boxes once a window is searched
+ASIDE = 0.5  # focus, in a window, on patches off the box that it was opened for
+CUT_OFF = 0.33  # what is left of the belief in a box for each side that its window cuts off
+SUPERSEDED = 0.5  # and of the belief in a first box that a window has seen better
 
 
 @dataclass(frozen=True)
 class Found:
-    """Boxes, and for each a value in every other array."""
+    """Each array has a row for each box."""
 
     boxes: NDArray
     whole: NDArray
     """Belief that the box holds one whole object."""
-    rank: NDArray
-    """In (0, 1]: how it compares with the image's most prominent object."""
+    size: NDArray
+    """Its patches, as far as they are in focus."""
     strength: NDArray
-    """Its mean response."""
+    """Their mean response."""
+    layouts: NDArray
 
     @property
     def belief(self) -> NDArray:
-        return self.whole * self.rank
+        """That it is the best box in the image, up to a factor."""
+        return self.whole * self.size**BY_SIZE * np.exp(BY_STRENGTH * self.strength.clip(-2, 2))
 
-    def __add__(self, other: Self) -> "Found":
-        names = (field.name for field in fields(self))
-        return Found(*(np.concatenate([getattr(self, n), getattr(other, n)]) for n in names))
+    @property
+    def best(self) -> NDArray:
+        return self.boxes[self.belief.argmax()]
 
 
-def search(view: View, response: NDArray, focus: NDArray) -> Found:
-    """`focus`, `(patches,)` in (0, 1], favours the objects in some part of the view."""
-    response = response + SMOOTHING * (view.links @ response / view.links.sum(axis=1) - response)
-    peak = response[focus >= 0.75 * focus.max()].max()
-    # An image without the object still gets its best box.
-    relative = response / peak if peak > 1e-3 else response - peak + 1
+def search(view: View, responses: NDArray, focus: NDArray) -> Found:
+    """`responses` are the narrow and the broad one. `focus`, in (0, 1], favours some patches."""
+    spread = responses @ view.links / view.links.sum(axis=0)
+    narrow, broad = responses + SMOOTHING * (spread - responses)
+    size = np.sum(_relative(narrow, focus)[focus >= 0.75] >= 0.5)
+    fitting = np.interp(np.log(size), np.log([SMALL, LARGE]), [0, 1])
     weights = colour_weights(view)
     rows = []
-    for level, trust in LEVELS.items():
-        found = regions(view, relative, level)
-        masses = np.array([relative[r.patches] @ focus[r.patches] for r in found])
-        beliefs = np.array([region.belief for region in found])
-        ranks = np.minimum(
-            masses / masses[np.argmax(masses * (beliefs >= min(0.5, beliefs.max())))], 1
-        )
-        for region, rank in zip(found, ranks, strict=True):
+    for breadth, level, trust in READINGS:
+        response = narrow + np.float32(np.clip(fitting + breadth, 0, 1)) * (broad - narrow)
+        relative = _relative(response, focus)
+        for patches, whole in regions(view, relative, level):
             own = np.where(relative < level, relative, 0)
-            own[region.patches] = relative[region.patches]
-            box = outline(view, weights, own, region.patches, EDGE * level)
-            rows.append((box, trust * region.belief, rank, response[region.patches].mean()))
-    return Found(*map(np.array, zip(*rows, strict=True)))
+            own[patches] = relative[patches]
+            box = outline(view, weights, own, patches, EDGE * level)
+            rows.append((box, trust * whole, focus[patches].sum(), narrow[patches].mean()))
+    boxes, *columns = map(np.array, zip(*rows, strict=True))
+    return Found(boxes, *columns, layouts(view, boxes))
+
+
+def _relative(response: NDArray, focus: NDArray) -> NDArray:
+    """As a share of the peak in focus. An image without the object still gets its best box."""
+    peak = response[focus >= 0.75].max()
+    return response / peak if peak > 1e-3 else response - peak + 1
 
 
 def window_around(box: NDArray, view: View) -> NDArray:
@@ -69,15 +78,38 @@ def window_around(box: NDArray, view: View) -> NDArray:
     return np.clip(np.concatenate([centre - reach, centre + reach]), 0, 1)
 
 
-def search_window(
-    first: Found, box: NDArray, window: NDArray, view: View, response: NDArray
-) -> Found:
-    """Add what `view`, of the window opened for `box`, shows."""
+def search_window(first: Found, window: NDArray, view: View, responses: NDArray) -> Found:
+    """Add what `view` shows, of the window that was opened for the best of the first boxes."""
     origin, size = np.tile(window[:2], 2), np.tile(window[2:] - window[:2], 2)
-    focus = ASIDE + (1 - ASIDE) * view.covered(((box - origin) / size)[None])[0]
-    closer = search(view, response, focus)
-    closer = replace(closer, boxes=origin + closer.boxes * size)
+    [covered] = view.covered((first.best[None] - origin) / size)
+    closer = search(view, responses, ASIDE + (1 - ASIDE) * covered / max(covered.max(), 1e-9))
+    cut_off = ((closer.boxes == [0, 0, 1, 1]) & (window != [0, 0, 1, 1])).sum(axis=1)
+    boxes = np.clip(origin + closer.boxes * size, 0, 1)
+    closer = replace(closer, boxes=boxes, whole=closer.whole * CUT_OFF**cut_off)
     seen = intersection(first.boxes, window[None])[:, 0] > 0.9 * area(first.boxes)
-    whole = np.where(seen, SUPERSEDED * first.whole, first.whole)
-    rank = np.where(seen, first.rank, SUPERSEDED * first.rank)
-    return closer + replace(first, whole=whole, rank=rank)
+    first = replace(first, whole=first.whole * np.where(seen, SUPERSEDED, 1))
+    pairs = ((getattr(closer, field.name), getattr(first, field.name)) for field in fields(Found))
+    return Found(*map(np.concatenate, pairs))
+
+
+ASP = 0.3
+
+
+def layouts(view: View, boxes: NDArray) -> NDArray:
+    """`(boxes, 769)`: top less bottom, middle less sides, and the log of the aspect ratio.
+
+    Whole objects of a class agree in these, and parts and groups do not. Mirroring changes none.
+    """
+    thirds = np.array([[x, y, x + 1, y + 1] for y in range(3) for x in range(3)]) / 3
+    sides = boxes[:, 2:] - boxes[:, :2]
+    cells = np.tile(boxes[:, None, :2], 2) + thirds * np.tile(sides[:, None], 2)
+    pooled = view.covered(cells.reshape(-1, 4)) @ view.tokens
+    pooled /= np.linalg.norm(pooled, axis=1, keepdims=True) + 1e-9
+    pooled = pooled.reshape(len(boxes), 3, 3, -1)
+    (top, _, bottom), (left, middle, right) = (
+        pooled.mean(axis=2).swapaxes(0, 1),
+        pooled.mean(axis=1).swapaxes(0, 1),
+    )
+    width, height = (sides * view.grid[::-1] + 1e-3).T
+    aspect = ASP * np.log(width / height)[:, None]
+    return np.hstack([top - bottom, middle - (left + right) / 2, aspect]).astype(np.float16)

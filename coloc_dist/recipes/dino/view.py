@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coloc_dist.recipes.dino.backbone import Encoded
+from coloc_dist.recipes.dino.plain import plain_cells, plain_patches, without_echo
 from coloc_dist.recipes.interface import Arrays, Stored
 
 LINKS = 32  # kept for each patch; the rest are faint, and would make storage quadratic
@@ -78,6 +79,17 @@ class View:
     def colours(self) -> NDArray:
         """`(rows × CELLS, columns × CELLS, 3)`."""
         return self.arrays["colours"].reshape(self.grid[0] * CELLS, -1, 3)
+
+    @cached_property
+    def plain(self) -> NDArray:
+        """For each cell of `colours`, the plain area that it lies in, or 0."""
+        return plain_cells(self.colours)
+
+    def respond(self, directions: NDArray, origin: NDArray) -> NDArray:
+        """`(directions, patches)`: how far each token lies from `origin` along each direction."""
+        areas = plain_patches(self.plain, CELLS)
+        responses = directions @ self.tokens.T - (directions @ origin)[:, None]
+        return np.stack([without_echo(response, areas) for response in responses])
 
     @property
     def border(self) -> NDArray:

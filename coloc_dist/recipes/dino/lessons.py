@@ -1,0 +1,100 @@
+"""What the blocks of a class tell about its object, round by round. These run on the workers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from coloc_dist.recipes.dino import generic
+from coloc_dist.recipes.dino.view import View
+from coloc_dist.recipes.interface import Arrays, Block
+
+CUT = 0.45  # of an image's peak response: above is object, below is background
+FAINT = 1e-6  # a weight that counts only where there is nothing else
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """One image to learn from. It holds no `View`, whose unpacked tokens are four times larger."""
+
+    arrays: Arrays
+    weight: float
+    allowed: NDArray
+    """`(patches,)` in [0, 1]: where the object may be, given an example or what moves."""
+    common: NDArray
+    """`(patches,)` bool: on the commonest object of generic photos."""
+
+
+def prepare(block: Block) -> list[Lesson]:
+    statistics = generic.load()
+    lessons = []
+    for arrays, weight, boxes, motion in zip(
+        block.load(), block.weights, block.examples, block.motion(), strict=True
+    ):
+        view = View(arrays)
+        common = (view.tokens - statistics.mean) @ statistics.commonest > 0.5
+        if boxes is not None:
+            allowed = view.covered(boxes).max(axis=0)
+        else:
+            allowed = np.ones(len(common)) if motion is None else view.resampled(motion)
+        allowed = allowed + FAINT
+        lessons.append(Lesson(arrays, weight, allowed / allowed.max(), common))
+    return lessons
+
+
+def first_look(lessons: Sequence[Lesson]) -> list[tuple]:
+    """For each image, the mean of its salient patches and the mean of its surroundings."""
+    rows = []
+    for lesson in lessons:
+        view = View(lesson.arrays)
+        around = view.attention * (lesson.allowed < 0.1)
+        if not around.any():
+            around = view.border * (view.attention <= np.median(view.attention)) + FAINT
+        rows.append((_mean(view, view.attention * lesson.allowed), _mean(view, around)))
+    return rows
+
+
+def find_objects(lessons: Sequence[Lesson], directions: NDArray, escorted: bool) -> list[tuple]:
+    """For each image and its direction: the object's mean, its peak, and its common share."""
+    rows = []
+    for lesson, direction in zip(lessons, directions, strict=True):
+        view = View(lesson.arrays)
+        weights, peak = _object(lesson, view, direction, escorted)
+        rows.append((_mean(view, weights), peak, weights @ lesson.common))
+    return rows
+
+
+def scatters(
+    lessons: Sequence[Lesson], directions: NDArray, shares: NDArray, escorted: bool
+) -> tuple[NDArray, NDArray, float]:
+    """The scatter within objects, that of the background about the generic mean, and its weight."""
+    origin = generic.load().mean
+    within, background = np.zeros((2, len(origin), len(origin)), np.float32)
+    count = 0.0
+    for lesson, direction, share in zip(lessons, directions, shares.tolist(), strict=True):
+        view = View(lesson.arrays)
+        weights, _ = _object(lesson, view, direction, escorted)
+        on = weights > 0.01 * weights.max()
+        parts = (view.tokens[on] - _mean(view, weights)) * np.sqrt(share * weights[on])[:, None]
+        rest = view.tokens[~on] - origin
+        within += parts.T @ parts
+        background += share * (rest.T @ rest)
+        count += share * len(rest)
+    return within, background, count
+
+
+def _object(
+    lesson: Lesson, view: View, direction: NDArray, escorted: bool
+) -> tuple[NDArray, float]:
+    """Weights on the patches that respond, summing to 1, and the peak response."""
+    [response] = view.respond(direction[None], generic.load().mean)
+    peak = response[lesson.allowed > 0.5].max()
+    weights = lesson.allowed * (response >= min(CUT * peak, peak)) * np.sqrt(view.attention)
+    if escorted:
+        weights[lesson.common] *= FAINT
+    return (weights / weights.sum()).astype(np.float32), peak
+
+
+def _mean(view: View, weights: NDArray) -> NDArray:
+    return (weights / weights.sum()).astype(np.float32) @ view.tokens
