@@ -18,11 +18,14 @@ from coloc_dist.recipes.sift.cues import shrink
 from coloc_dist.recipes.sift.descriptors import BIN_PIXELS
 from coloc_dist.settings import Settings
 
-KEYPOINT_SIZE = BIN_PIXELS / 1.5  # OpenCV makes a bin 3 radii wide, so its patch is then ours
+SAME_PATCH = BIN_PIXELS / 1.5  # OpenCV makes a bin 1.5 keypoint sizes wide
 
 
-def seconds_per_image(paths: Sequence[Path]) -> float:
-    """CPU seconds on one thread, on the default preset's grid. Decoding is not counted."""
+def seconds_per_image(paths: Sequence[Path], keypoint_size: float = SAME_PATCH) -> float:
+    """CPU seconds on one thread, on the default preset's grid. Decoding is not counted.
+
+    OpenCV's time grows with the patch. By default it describes the same patch as the recipe.
+    """
     settings = Settings.of(recipe="sift")
     step = settings.sift_step
     codebook = np.random.default_rng(0).uniform(0, 100, (settings.words, 128)).astype(np.float32)
@@ -32,7 +35,7 @@ def seconds_per_image(paths: Sequence[Path]) -> float:
         for path in paths:
             grey = shrink(np.asarray(Image.open(path).convert("L")), settings.sift_side)
             grid = [
-                cv2.KeyPoint(x + step / 2, y + step / 2, KEYPOINT_SIZE, 0)
+                cv2.KeyPoint(x + step / 2, y + step / 2, keypoint_size, 0)
                 for y in range(0, grey.shape[0], step)
                 for x in range(0, grey.shape[1], step)
             ]
@@ -43,4 +46,6 @@ def seconds_per_image(paths: Sequence[Path]) -> float:
 
 
 if __name__ == "__main__":
-    print(f"{seconds_per_image([Path(name) for name in sys.argv[1:]]):.3f} core-s an image")
+    for size in (SAME_PATCH, 4):
+        seconds = seconds_per_image([Path(name) for name in sys.argv[1:]], size)
+        print(f"keypoints of size {size:.2f}: {seconds:.3f} core-s an image")
