@@ -80,7 +80,8 @@ def _solve(
     measure = job.guidance.temporal_similarity
     problem = pose(proposals, layout.shots, layout.groups, job.settings, workers, measure)
     choice = choose(problem, job.settings, workers)
-    return problem.candidates, choice, doubts(problem, choice, layout.groups, workers)
+    signs = doubts(problem, choice, layout.groups, job.settings.doubtful_score, workers)
+    return problem.candidates, choice, signs
 
 
 def _publish(job: Job, tables: Mapping, learned: Arrays) -> None:

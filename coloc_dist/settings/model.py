@@ -35,5 +35,8 @@ class ModelSettings(Section):
     edge_threshold: float = Field(
         0.6, ge=0, le=1, description="Temporal similarity under which an edge is pruned."
     )
+    doubtful_score: float = Field(
+        0.0, ge=0, le=1, description="A class whose median score is lower is pointed out."
+    )
     method: Literal["blockwise", "away"] = Field("blockwise", description="The solver's method.")
     tolerance: float = Field(1e-3, gt=0, description="Relative duality gap at which to stop.")
