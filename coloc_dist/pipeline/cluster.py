@@ -92,7 +92,7 @@ class _Supervisor:
             self._command,
             stdin=subprocess.PIPE,
             env=child_environment(),
-            start_new_session=True,  # Ctrl-C is for the client alone
+            process_group=0,  # Ctrl-C is for the client alone
         )
 
     def _watch(self) -> None:
