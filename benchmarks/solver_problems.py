@@ -10,12 +10,13 @@ import numpy as np
 import scipy.io
 
 from coloc_dist.model.objective import pose
+from coloc_dist.pipeline.blocks import BLOCK_IMAGES
 from coloc_dist.recipes import make_recipe
-from coloc_dist.recipes.interface import Block, Features, Proposal
+from coloc_dist.recipes.interface import Block
 from coloc_dist.settings import Settings
+from coloc_dist.workers import INLINE
 
 STRIDE = 5  # frames of a clip between those that are described
-BLOCK = 32  # frames in a compute block
 
 
 def data_folder(description):
@@ -83,9 +84,9 @@ def images_problem(images, **settings):
 def _pose(images, shots, groups, settings):
     settings = Settings.of(recipe="sift", **settings)
     recipe = make_recipe(settings)
-    proposals = []
-    for first in range(0, len(images), BLOCK):
-        own = slice(first, first + BLOCK)
+    blocks = []
+    for first in range(0, len(images), BLOCK_IMAGES):
+        own = slice(first, first + BLOCK_IMAGES)
         count = len(images[own])
         nothing, ones = [None] * count, np.ones((count, 2))
         block = Block(
@@ -99,8 +100,7 @@ def _pose(images, shots, groups, settings):
             examples=nothing,
             given=nothing,
         )
-        found = recipe.propose(block, {})
-        # Euclidean distances stand in for χ², whose histograms would take minutes to compare.
-        boxes = partial(Features, found.box_features().vectors)
-        proposals.append(Proposal(found.candidates, boxes, found.image_features))
+        blocks.append(block)
+    learned = recipe.learn(blocks, INLINE)
+    proposals = [recipe.propose(block, learned) for block in blocks]
     return pose(proposals, shots, groups, settings)

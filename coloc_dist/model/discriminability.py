@@ -1,7 +1,9 @@
 """The discriminative term A: how badly a ridge regression on the features fits the labels z."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
+import numba
 import numpy as np
 from numpy.typing import NDArray
 
@@ -20,7 +22,7 @@ class Discriminability:
     """The diagonal of X M X'."""
     workers: Workers
 
-    @property
+    @cached_property
     def scale(self) -> float:
         """Brings the mean diagonal to 1. A single row fits exactly, and A is zero."""
         return max(1 - float(self.leverage.mean()), 1e-3)
@@ -29,10 +31,10 @@ class Discriminability:
         return (1 - self.leverage) / self.scale
 
     def __matmul__(self, z: NDArray) -> NDArray:
-        points = self.embedding.points
-        weights = self.inverse @ sum(self.workers.map(_correlate, points, self.embedding.split(z)))
+        points, parts = self.embedding.points, self.embedding.split(z.reshape(len(z), -1))
+        weights = sum(self.workers.map(_correlate, points, parts)) @ self.inverse
         fitted = np.concatenate(self.workers.map(_predict, points, weights=weights))
-        return (z - fitted) / self.scale
+        return (z - fitted.reshape(z.shape)) / self.scale
 
 
 def discriminability(embedding: Embedding, ridge: float, workers: Workers) -> Discriminability:
@@ -59,9 +61,37 @@ def _leverage(points: NDArray, inverse: NDArray) -> NDArray:
     return np.einsum("ij,ij->i", x @ inverse, x)
 
 
+# Workers are sent these two. A kernel itself would travel as source, and be compiled again.
 def _correlate(points: NDArray, z: NDArray) -> NDArray:
-    return _with_bias(points).T @ z
+    return _correlate_kernel(points, z)
 
 
 def _predict(points: NDArray, weights: NDArray) -> NDArray:
-    return _with_bias(points) @ weights
+    return _predict_kernel(points, weights)
+
+
+# Sums in float64 over points in float32. NumPy would convert all the points in every round.
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _correlate_kernel(points: NDArray, z: NDArray) -> NDArray:
+    """z'X, `(k, r + 1)`, for z of `(rows, k)`."""
+    sums = np.zeros((z.shape[1], points.shape[1] + 1))
+    for row in range(len(points)):
+        for k in range(len(sums)):
+            weight, total = z[row, k], sums[k]
+            for axis in range(points.shape[1]):
+                total[axis] += weight * points[row, axis]
+            total[-1] += weight
+    return sums
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _predict_kernel(points: NDArray, weights: NDArray) -> NDArray:
+    """Xw', `(rows, k)`, for weights of `(k, r + 1)`."""
+    fitted = np.empty((len(points), len(weights)))
+    for row in range(len(points)):
+        for k in range(len(weights)):
+            total = weights[k, -1]
+            for axis in range(points.shape[1]):
+                total += weights[k, axis] * points[row, axis]
+            fitted[row, k] = total
+    return fitted

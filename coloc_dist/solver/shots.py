@@ -10,9 +10,9 @@ from scipy import sparse
 from coloc_dist.solver.trellis import Trellis, pairwise_steps, shortest_paths
 
 # A shot's steps end at this share of its first gap. Less saves rounds, more saves steps.
-SHARE_OF_GAP = 0.05
+SHARE_OF_GAP = 0.15
 # The same in the first round, which starts from a single path, far from the answer.
-FIRST_SHARE_OF_GAP = 0.01
+FIRST_SHARE_OF_GAP = 0.02
 
 Flow = tuple[NDArray, NDArray]
 """A unit flow through each shot: `(boxes,)` through each box, `(edges,)` along each edge."""
