@@ -28,7 +28,7 @@ TOPICS = 32
 CROPS, COLLAGES = 20, 3  # views of each photo
 NEAR, SLIDING = 48, 80  # windows of each view: around its objects, and anywhere
 HIDDEN = (128, 64)
-EPOCHS, BATCH, RATE, DECAY = 3, 512, 3e-3, 0.05
+EPOCHS, BATCH, RATE, DECAY = 4, 512, 3e-3, 0.05
 
 Photo = tuple[NDArray, NDArray]  # pixels, and boxes in fractions of them
 

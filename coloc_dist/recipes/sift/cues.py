@@ -93,7 +93,10 @@ def shrink(image: NDArray, side: int) -> NDArray:
     if scale >= 1:
         return image
     size = max(1, round(width * scale)), max(1, round(height * scale))
-    return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+    # Down to a half, the faster filter still sees every pixel.
+    return cv2.resize(
+        image, size, interpolation=cv2.INTER_AREA if scale < 0.5 else cv2.INTER_LINEAR
+    )
 
 
 @numba.njit(cache=True, nogil=True)
@@ -135,6 +138,7 @@ def region_cues(sums: NDArray, windows: NDArray) -> NDArray:
             for c in range(channels):
                 total = sums[y1, x1, c] - sums[y0, x1, c] - sums[y1, x0, c] + sums[y0, x0, c]
                 means[r, c] = max(total, np.float32(0)) * share
+        for r in range(len(REGIONS)):
             for c in range(count):
                 cues[i, r, c] = np.sqrt(means[r, COLOURS + c])
             for column, other in ((count, 0), (count + 1, COMPARED[r])):

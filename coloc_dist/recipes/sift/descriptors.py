@@ -31,9 +31,10 @@ def dense_sift(image: NDArray, step: int) -> NDArray:
 
     span = (BINS - 1) * stride + 1
     patches = np.lib.stride_tricks.sliding_window_view(bins, (span, span, ORIENTATIONS))
-    roots = patches[:rows, :columns, 0, ::stride, ::stride].reshape(rows, columns, -1)
+    roots = patches[:rows, :columns, 0, ::stride, ::stride].copy().reshape(rows, columns, -1)
     mass = np.einsum("yxd,yxd->yx", roots, roots) + BINS**2 * FLAT_GRADIENT
-    return roots / np.sqrt(mass)[..., None]
+    roots *= mass[..., None] ** -0.5
+    return roots
 
 
 @numba.njit(cache=True, nogil=True)

@@ -43,7 +43,7 @@ def texture_maps(grey: NDArray, size: tuple[int, int]) -> list[NDArray]:
     """Sharpness, lines, corners, straightness and slant, from a finer image than the maps."""
     dx, dy = cv2.Sobel(grey, cv2.CV_32F, 1, 0), cv2.Sobel(grey, cv2.CV_32F, 0, 1)
     fine = [np.abs(cv2.Laplacian(grey, cv2.CV_32F)), dx * dx, dy * dy, 2 * dx * dy]
-    sharpness, *tensor = (cv2.resize(each, size, interpolation=cv2.INTER_AREA) for each in fine)
+    sharpness, *tensor = (cv2.resize(each, size) for each in fine)
     xx, yy, xy = (cv2.GaussianBlur(each, (7, 7), 1.5) for each in tensor)
     energy, lines = xx + yy, np.sqrt((xx - yy) ** 2 + xy**2)
     corners = np.maximum(energy - lines, 0)

@@ -11,11 +11,11 @@ from scipy.special import expit
 from coloc_dist.boxes import area, iou
 from coloc_dist.recipes.sift.cues import Cues
 
-LENGTHS = (1.0, 0.75, 0.55, 0.4, 0.28, 0.19, 0.13)  # of a window's side, in shares of the image's
+LENGTHS = (1.0, 0.7, 0.48, 0.32, 0.21, 0.14)  # of a window's side, in shares of the image's
 SHORTEST = 10  # cue pixels; a shorter window has too few to judge
-STRIDE = 0.45  # of a window's side; the network's shifts cover the gaps
+STRIDE = 0.6  # of a window's side; the network's shifts cover the gaps
 ELONGATION = 4  # the largest ratio of a window's sides, relative to the image's
-REFINED = 0.3  # the share of windows that is moved and judged again: variety against time
+REFINED = 0.4  # the share of windows that is moved and judged again: variety against time
 SMALLNESS = 0.1  # power of the area that divides a score, since large windows hit more by chance
 OVERLAP = 0.6  # IoU above which the lesser window goes: lower is more varied, higher more exact
 VOTING = 0.55  # IoU above which windows are averaged: lower is steadier, higher sharper

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
 
 from coloc_dist.recipes.interface import Arrays, Block, Candidates, Features, Proposal, Stored
 from coloc_dist.recipes.sift.candidates import candidates
@@ -26,7 +25,8 @@ SALIENCY_SIDE = 32  # of the stored map: a sharper saliency prior against disk
 LEAST_PRIOR = 1e-4  # keeps the cost, -log(prior), finite
 TYPICAL = 3  # best boxes of each image that say what the class looks like; more is vaguer
 EXAMPLE_TRUST = 1.0  # how far likeness to the user's examples moves the log of the prior
-INSTANCE_SHARE = 0.9  # of an image's best score, for a further instance; lower admits clutter
+PRIOR_IN_SCORE = 0.25  # a power: higher sorts misplaced boxes last, lower sorts outsiders last
+INSTANCE_SHARE = 0.8  # of an image's best prior, for a further instance; lower admits clutter
 WHOLE = np.array([[0.0, 0.0, 1.0, 1.0]])
 
 STORED = {
@@ -82,10 +82,9 @@ class Sift:
             prior = prior * np.exp(EXAMPLE_TRUST * (described @ learned["examples"] - 1))
         prior = prior.clip(LEAST_PRIOR, 1)
         likeness = described @ learned["typical"]
-        score = np.sqrt(prior) * expit(4 * likeness)
-        best = np.maximum.reduceat(score, starts)
-        instance = score >= INSTANCE_SHARE * np.repeat(best, counts)
-        evidence = np.maximum.reduceat(likeness, starts)
+        score = prior**PRIOR_IN_SCORE * ((1 + likeness.clip(-1, 1)) / 2) ** 2
+        instance = prior >= INSTANCE_SHARE * np.repeat(np.maximum.reduceat(prior, starts), counts)
+        evidence = np.add.reduceat(prior * likeness, starts) / np.add.reduceat(prior, starts)
         return Proposal(
             Candidates(counts, np.concatenate(boxes), prior, score, instance, evidence),
             box_features,

@@ -15,14 +15,15 @@ Segmentation = tuple[NDArray, NDArray]
 def superpixels(lab: NDArray) -> list[Segmentation]:
     """A segmentation at each of `SCALES`."""
     height, width, _ = lab.shape
-    # Edge 2p joins pixel p to its right neighbour, edge 2p + 1 to the one below.
-    steps = np.zeros((height, width, 2, 3), np.float32)
-    steps[:, :-1, 0] = lab[:, 1:] - lab[:, :-1]
-    steps[:-1, :, 1] = lab[1:] - lab[:-1]
+    pixels = np.arange(height * width, dtype=np.uint32).reshape(height, width)
+    first = np.concatenate([pixels[:, :-1], pixels[:-1]], axis=None)
+    second = np.concatenate([pixels[:, 1:], pixels[1:]], axis=None)
+    steps = np.concatenate([lab[:, 1:] - lab[:, :-1], lab[1:] - lab[:-1]], axis=None)
     weights = np.sqrt(np.square(steps).reshape(-1, 3) @ np.ones(3, np.float32))
     order = np.argsort((weights * 4).astype(np.uint16), kind="stable")  # a radix sort
+    edges = first[order], second[order], weights[order]
     unit = np.float32([width, height, width, height, width * height])
-    found = (segment(order, weights, height, width, scale) for scale in SCALES)
+    found = (segment(*edges, height, width, scale) for scale in SCALES)
     return [(labels, segments / unit) for labels, segments in found]
 
 
@@ -36,26 +37,29 @@ def _root(parent: NDArray, pixel: int) -> int:
 
 @numba.njit(cache=True, nogil=True)
 def segment(
-    order: NDArray, weights: NDArray, height: int, width: int, scale: float
+    first: NDArray, second: NDArray, weights: NDArray, height: int, width: int, scale: float
 ) -> tuple[NDArray, NDArray]:
+    """Join pixels along edges in ascending order, then small segments along the refused edges."""
     pixels = height * width
-    parent, size, limit = np.arange(pixels), np.ones(pixels), np.full(pixels, scale)
-    for smallest in (0, SMALLEST):
-        for edge in order:
-            p = edge >> 1
-            q = p + (width if edge & 1 else 1)
-            if q >= pixels or (not edge & 1 and q % width == 0):
-                continue
-            a, b = _root(parent, p), _root(parent, q)
+    parent = np.arange(pixels, dtype=np.uint32)  # unsigned indices spare numba a check
+    size, limit = np.ones(pixels, np.float32), np.full(pixels, scale, np.float32)
+    waiting, edges = np.arange(len(weights), dtype=np.uint32), len(weights)
+    for tidying in (False, True):
+        refused = 0
+        for edge in waiting[:edges]:
+            a, b = _root(parent, first[edge]), _root(parent, second[edge])
             if a == b:
                 continue
-            if min(size[a], size[b]) < smallest or (
-                not smallest and weights[edge] <= min(limit[a], limit[b])
-            ):
+            small = min(size[a], size[b]) < SMALLEST
+            if small if tidying else weights[edge] <= min(limit[a], limit[b]):
                 a, b = min(a, b), max(a, b)
                 parent[b] = a
                 size[a] += size[b]
                 limit[a] = weights[edge] + scale / size[a]
+            elif small:
+                waiting[refused] = edge
+                refused += 1
+        edges = refused
 
     labels = np.empty(pixels, np.int32)
     segments = np.empty((pixels // SMALLEST + 1, 5), np.float32)
