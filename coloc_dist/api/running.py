@@ -1,6 +1,7 @@
 """`colocalize`, `submit` and `apply`."""
 
 import hashlib
+import logging
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -14,7 +15,7 @@ from coloc_dist.api.submission import Result, Scratch, Submission
 from coloc_dist.api.user_boxes import Boxes, boxes_by_class
 from coloc_dist.errors import ColocError
 from coloc_dist.model.temporal import TemporalSimilarity, position_and_size
-from coloc_dist.pipeline.checks import check_sight, check_versions
+from coloc_dist.pipeline.checks import check_recipe, check_sight, check_versions
 from coloc_dist.pipeline.cluster import Client, connected, default_workers, embedded
 from coloc_dist.pipeline.directory import open_for_writing
 from coloc_dist.pipeline.job import Guidance, Job, shards_for
@@ -31,10 +32,13 @@ PROBES = 8  # classes whose data every worker is asked to find at the start
 def colocalize(sources: Sources, out: Path | None = None, **options: Any) -> Result:
     """Box the common object of each class, and wait. Takes the options of `submit`.
 
-    A class that fails does not stop the others, and is in the result's `failed`.
+    A class that fails does not stop the others, and is logged and put in the result's `failed`.
     """
     with submit(sources, out, **options) as submission:
-        return submission.result()
+        result = submission.result()
+    for label, reason in result.failed.items():
+        logging.getLogger(__name__).warning("The class %r failed: %s", label, reason)
+    return result
 
 
 def apply(run: Path, sources: Sources, out: Path | None = None, **options: Any) -> Result:
@@ -101,6 +105,7 @@ def submit(
             client = resources.enter_context(embedded(workers, dashboard))
         else:
             check_versions(client)
+            check_recipe(client, make_recipe(chosen))
 
         run, earlier = open_for_writing(out, _recorded(chosen, temporal_similarity, teacher))
         inputs.save_arrays()

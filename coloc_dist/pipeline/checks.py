@@ -5,6 +5,7 @@ from importlib.metadata import PackageNotFoundError, version
 from distributed import Client
 
 from coloc_dist.errors import ColocError
+from coloc_dist.recipes.interface import Recipe
 from coloc_dist.sources import exists
 from coloc_dist.store.run import Run
 
@@ -32,6 +33,18 @@ def check_sight(client: Client, run: Run, probes: list[str]) -> None:
                 f"Worker {address} cannot see {unseen}. Mount it there at the same path, "
                 "or use a URL such as s3://."
             )
+
+
+def check_recipe(client: Client, recipe: Recipe) -> None:
+    """As tasks, because a download would stall a worker's event loop."""
+    tasks = [
+        client.submit(recipe.prepare, workers=[address], allow_other_workers=True, pure=False)
+        for address in client.nthreads()
+    ]
+    try:
+        client.gather(tasks)
+    except ColocError as error:
+        raise ColocError(f"On a worker: {error}") from None
 
 
 def _first_unseen(run: Run, probes: list[str]) -> str | None:

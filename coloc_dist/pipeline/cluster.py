@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
 import dask
@@ -19,6 +19,7 @@ from coloc_dist.pipeline.worker import QUIET
 
 WORKER_BYTES = 2 * 2**30  # what a worker needs at most
 CONNECT_SECONDS = 10
+MOST_START_ERRORS = 3
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 
 
@@ -73,14 +74,15 @@ def embedded(workers: int, dashboard: bool) -> Iterator[Client]:
         client = Client(cluster, set_as_default=False)
         for _ in range(workers):
             arguments = [cluster.scheduler_address, str(memory), spill]
-            stack.callback(_Supervisor(arguments).stop)
+            stack.callback(_Supervisor(arguments, give_up=client.close).stop)
         yield stack.enter_context(client)
 
 
 class _Supervisor:
     """Keeps one worker process alive."""
 
-    def __init__(self, arguments: list[str]) -> None:
+    def __init__(self, arguments: list[str], give_up: Callable[[], object]) -> None:
+        self._give_up = give_up
         self._command = [sys.executable, "-P", "-m", "coloc_dist.pipeline.worker", *arguments]
         self._lock = threading.Lock()
         self._stopped = False
@@ -96,12 +98,14 @@ class _Supervisor:
         )
 
     def _watch(self) -> None:
-        while True:
-            self._process.wait()
+        errors = 0
+        while errors < MOST_START_ERRORS:
+            errors = errors + 1 if self._process.wait() == 1 else 0
             with self._lock, self._process:
                 if self._stopped:
                     return
                 self._process = self._start()
+        self._give_up()  # the worker has printed why; waiting for it would never end
 
     def stop(self) -> None:
         with self._lock:

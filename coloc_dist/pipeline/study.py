@@ -127,7 +127,7 @@ class Study:
             )
         if isinstance(error, CancelledError) or self._client.status != "running":
             return ColocError(
-                "Lost the Dask scheduler. Run the same command again once it is back: "
+                "Lost the Dask cluster. Run the same command again once it is back: "
                 "finished work is kept."
             )
         return None

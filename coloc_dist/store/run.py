@@ -63,16 +63,18 @@ class Run:
         return earlier
 
     def record(self, label: str) -> ClassRecord | None:
+        return self._record(f"{file_stem(label)}.json")
+
+    def _record(self, name: str) -> ClassRecord | None:
+        """A damaged record is as none: the class is run again."""
         try:
-            data = (self.folder / "classes").read(f"{file_stem(label)}.json")
-            return ClassRecord.model_validate_json(data)
+            return ClassRecord.model_validate_json((self.folder / "classes").read(name))
         except (FileNotFoundError, ValidationError):
             return None
 
     def records(self) -> list[ClassRecord]:
         """Every class, by label."""
-        folder = self.folder / "classes"
-        records = (ClassRecord.model_validate_json(folder.read(name)) for name in folder.names())
+        records = filter(None, map(self._record, (self.folder / "classes").names()))
         return sorted(records, key=lambda record: record.label)
 
     def labels(self) -> list[str]:
@@ -84,8 +86,13 @@ class Run:
         if label is None:
             parts = [self.table(name, label) for label in self.labels()]
             return pa.concat_tables([SCHEMAS[name].empty_table(), *parts])
-        data = (self.folder / f"{name}.parquet").read(f"{file_stem(label)}.parquet")
-        return pq.ParquetFile(pa.BufferReader(data)).read(use_threads=False)
+        try:
+            data = (self.folder / f"{name}.parquet").read(f"{file_stem(label)}.parquet")
+            return pq.ParquetFile(pa.BufferReader(data)).read(use_threads=False)
+        except (FileNotFoundError, pa.ArrowInvalid):
+            raise ColocError(
+                f"{self.folder} has no whole {name} table for {label!r}. Run that class again."
+            ) from None
 
     def is_published(self, label: str) -> bool:
         """Whether all of a class's tables are there, and end as Parquet files do."""

@@ -98,6 +98,13 @@ def test_a_worker_that_cannot_see_the_results_is_reported(call, client, photos):
     assert status == 1 and "cannot see memory://" in error
 
 
+def test_missing_weights_are_reported_at_the_start(call, client, photos, tmp_path):
+    options = ["--scheduler", client.scheduler.address, "--weights", tmp_path]
+    status, _, error = call("run", photos, "--out", tmp_path / "out", *options)
+    assert status == 1 and "model.safetensors" in error
+    assert not (tmp_path / "out").exists()
+
+
 def test_the_embedded_cluster_listens_on_loopback_only():
     with cluster.embedded(1, dashboard=True) as client:
         client.wait_for_workers(1, timeout=300)

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 import psutil
 import pytest
 
-from coloc_dist import Run
+from coloc_dist import ColocError, Run, colocalize
 from coloc_dist.pipeline import blocks, solving
 from coloc_dist.pipeline.tasks import DaskWorkers
 from tests.scenes import SIFT_OPTIONS, boxes_in, coloc, command, draw, film
@@ -117,7 +117,7 @@ def test_the_scheduler_dies(run, photos, undisturbed, tmp_path):
             scheduler.kill()
             message = process.communicate(timeout=120)[1]
     assert process.returncode == 1
-    assert "Lost the Dask scheduler" in message and "Traceback" not in message
+    assert "Lost the Dask cluster" in message and "Traceback" not in message
     run(photos, tmp_path)
     assert boxes_in(tmp_path) == undisturbed
 
@@ -161,6 +161,9 @@ def test_a_lost_table_is_published_again(run, photos, undisturbed, tmp_path):
     first, second, _ = (tmp_path / "out/boxes.parquet").iterdir()
     first.unlink()
     os.truncate(second, 100)
+    with pytest.raises(ColocError, match="Run that class again"):
+        Run.open(tmp_path / "out").table("boxes")
+    os.truncate(next((tmp_path / "out/classes").iterdir()), 0)
     assert run(photos).extracted == 0
     assert boxes_in(tmp_path / "out") == undisturbed
 
@@ -186,6 +189,12 @@ def test_a_crashing_decoder_costs_one_file(run, tmp_path):
     assert Run.open(tmp_path / "out").table("skipped").to_pylist() == [
         {"label": "fish", "path": poison, "reason": "it crashes the decoder"}
     ]
+
+
+def test_a_worker_that_cannot_start_ends_the_run(photos, monkeypatch):
+    monkeypatch.setenv("PYTHONHASHSEED", "no number")
+    with pytest.raises(ColocError, match="Lost the Dask cluster"):
+        colocalize(photos, workers=1, recipe="sift")
 
 
 def test_a_failing_class_spares_the_others(run, tmp_path):

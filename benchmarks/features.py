@@ -1,0 +1,131 @@
+"""Each kind of job, through the command line and through Python, on inputs made here.
+
+python -m benchmarks.features [CASE...]
+"""
+
+import argparse
+import itertools
+import os
+import shutil
+import tarfile
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import av
+import cv2
+import fsspec
+
+from benchmarks.measure import SHARED, coloc, measure
+from benchmarks.rehearsal import write_imagenet
+
+
+def photos(data: Path, count: int) -> list[Path]:
+    return sorted((data / "raccoon" / "images").iterdir())[:count]
+
+
+def ten_images(data: Path, folder: Path) -> dict:
+    for path in photos(data, 10):
+        shutil.copy(path, folder)
+    return {}
+
+
+def forty_images(data: Path, folder: Path) -> dict:
+    for path in photos(data, 40):
+        shutil.copy(path, folder)
+    return {}
+
+
+def forty_at_12_megapixels(data: Path, folder: Path) -> dict:
+    for path in photos(data, 40):
+        cv2.imwrite(str(folder / f"{path.stem}.jpg"), cv2.resize(cv2.imread(path), (4000, 3000)))
+    return {}
+
+
+def forty_in_a_tar_gz(data: Path, folder: Path) -> dict:
+    with tarfile.open(folder / "raccoon.tar.gz", "w:gz") as archive:
+        for path in photos(data, 40):
+            archive.add(path, path.name)
+    return {}
+
+
+def forty_on_s3(data: Path, folder: Path) -> dict:
+    return forty_images(data, folder)
+
+
+def a_minute_of_1080p(data: Path, folder: Path) -> dict:
+    with av.open(str(data / "video-files" / "bikes.mp4")) as clip:
+        frames = [frame.reformat(1920, 1080) for frame in clip.decode(video=0)]
+    with av.open(str(folder / "long.mp4"), "w") as video:
+        stream = video.add_stream("libx264", 25, {"preset": "superfast"}, width=1920, height=1080)
+        for number, frame in enumerate(itertools.islice(itertools.cycle(frames), 1500)):
+            frame.pts, frame.time_base, frame.pict_type = number, 1 / stream.average_rate, 0
+            video.mux(stream.encode(frame))
+        video.mux(stream.encode())
+    return {}
+
+
+def a_thousand_classes_of_three(data: Path, folder: Path) -> dict:
+    write_imagenet(folder / "made", {f"n{number:08d}": 3 for number in range(1000)})
+    for archive in (folder / "made" / "images").iterdir():
+        archive.rename(folder / archive.name)
+    shutil.rmtree(folder / "made")
+    return {"recipe": "sift"}
+
+
+CASES = [
+    ten_images,
+    forty_images,
+    forty_at_12_megapixels,
+    forty_in_a_tar_gz,
+    forty_on_s3,
+    a_minute_of_1080p,
+    a_thousand_classes_of_three,
+]
+
+
+@contextmanager
+def place(folder: Path, on_s3: bool) -> Iterator[str]:
+    """The folder itself, or its copy on an S3 server on loopback."""
+    if not on_s3:
+        yield str(folder)
+        return
+    from moto.server import ThreadedMotoServer
+
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    os.environ.update(
+        AWS_ENDPOINT_URL=f"http://127.0.0.1:{server.get_host_and_port()[1]}",
+        AWS_ACCESS_KEY_ID="testing",
+        AWS_SECRET_ACCESS_KEY="testing",
+        AWS_EC2_METADATA_DISABLED="true",
+    )
+    s3 = fsspec.filesystem("s3", endpoint_url=os.environ["AWS_ENDPOINT_URL"])
+    s3.call_s3("create_bucket", Bucket="bench")
+    s3.put(str(folder / "in"), "bench/in", recursive=True)
+    yield "s3://bench"
+    server.stop()
+
+
+def main() -> None:
+    cases = {case.__name__: case for case in CASES}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", help=", ".join(cases))
+    parser.add_argument("--data", type=Path, default=SHARED)
+    options = parser.parse_args()
+    for name in options.cases or cases:
+        with tempfile.TemporaryDirectory() as scratch:
+            (Path(scratch) / "in").mkdir()
+            settings = cases[name](options.data, Path(scratch) / "in")
+            flags = [f"--{key}={value}" for key, value in settings.items()]
+            with place(Path(scratch), on_s3=name.endswith("s3")) as root:
+                command = ["run", f"{root}/in", "--out", f"{root}/a", *flags]
+                print(f"{name}, command line: {coloc(*command)}")
+                print(f"{name}, again: {coloc(*command)}")
+                code = f"import coloc_dist; coloc_dist.colocalize('{root}/in', '{root}/b', **{settings})"
+                print(f"{name}, Python: {measure('-c', code)}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
