@@ -20,13 +20,16 @@ class SiftSettings(Section):
 
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {
-        "similarity": 1.0,
         "discriminability": 3.0,
         "prior_weight": 0.35,
         "neighbours": 30,
         "ridge": 2.0,
+        "edge_threshold": 0.4,  # objectness boxes jitter, and a stricter cut removes the true path
+        "evidence_weight": 0.2,
+        "outlier_margin": 2.0,
     },
     "fast": {"sift_side": 256, "candidates": 10},
-    "best": {},
+    "best": {"sift_step": 2},
+    # The protocol of the ImageNet study in Tang et al.
     "imagenet": {"candidates": 10, "box_prior": "objectness"},
 }

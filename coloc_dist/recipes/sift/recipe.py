@@ -26,7 +26,6 @@ LEAST_PRIOR = 1e-4  # keeps the cost, -log(prior), finite
 TYPICAL = 3  # best boxes of each image that say what the class looks like; more is vaguer
 EXAMPLE_TRUST = 1.0  # how far likeness to the user's examples moves the log of the prior
 PRIOR_IN_SCORE = 0.25  # a power: higher sorts misplaced boxes last, lower sorts outsiders last
-INSTANCE_SHARE = 0.8  # of an image's best prior, for a further instance; lower admits clutter
 WHOLE = np.array([[0.0, 0.0, 1.0, 1.0]])
 
 STORED = {
@@ -83,7 +82,7 @@ class Sift:
         prior = prior.clip(LEAST_PRIOR, 1)
         likeness = described @ learned["typical"]
         score = prior**PRIOR_IN_SCORE * ((1 + likeness.clip(-1, 1)) / 2) ** 2
-        instance = prior >= INSTANCE_SHARE * np.repeat(np.maximum.reduceat(prior, starts), counts)
+        instance = np.zeros(len(prior), bool)  # a runner-up off the chosen box is mostly clutter
         evidence = np.add.reduceat(prior * likeness, starts) / np.add.reduceat(prior, starts)
         return Proposal(
             Candidates(counts, np.concatenate(boxes), prior, score, instance, evidence),
