@@ -18,7 +18,14 @@ class DinoSettings(Section):
 
 
 PRESETS: dict[str, dict[str, Any]] = {
-    "default": {"prior_weight": 0.5, "discriminability": 0.5, "ridge": 0.1, "temporal": 0.2},
+    "default": {
+        "prior_weight": 0.3,
+        "discriminability": 0.5,
+        "ridge": 0.1,
+        "dimensions": 64,
+        "temporal": 1.0,
+        "edge_threshold": 0.3,
+    },
     "fast": {"patches": 110, "zoom_patches": 64, "zoom_area": 0.2},
     "best": {"patches": 500, "zoom_patches": 350, "zoom_area": 0.5},
 }

@@ -12,7 +12,10 @@ from coloc_dist.recipes.dino.view import View
 
 SAME_BOX = 0.85  # IoU above which two candidates are one
 SUPPORT = 6  # power of IoU by which one box's belief supports another
-LEAST_INSTANCE = 0.1
+# The log-odds that a box is right, from log(belief that it is whole), strength and log(patches).
+# More weight on strength sorts outsiders later, and whole objects less well among the rest.
+SCORE_WEIGHTS, SCORE_OFFSET = (1.6, 4.0, 1.0), -6.0
+LEAST_INSTANCE = 0.25  # score of a further instance; less finds more, and more of them wrong
 
 
 class Rated(NamedTuple):
@@ -49,5 +52,6 @@ def _rated(found: Found, boxes: NDArray, features: NDArray) -> Rated:
     overlap = iou(boxes, found.boxes)
     nearest = overlap.argmax(axis=1)
     whole = expit(12 * (overlap - 0.65)) @ found.whole
-    score = np.minimum(whole / 1.6, 1) * expit(6 * (found.strength[nearest] - 0.6))
+    cues = np.log(whole + 0.01), found.strength[nearest], np.log(found.size[nearest])
+    score = expit(np.dot(SCORE_WEIGHTS, cues) + SCORE_OFFSET)
     return Rated(boxes, _prior(found, overlap), score, score > LEAST_INSTANCE, features)

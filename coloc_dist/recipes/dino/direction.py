@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from coloc_dist.recipes.dino import lessons as on_workers
-from coloc_dist.recipes.dino.generic import Generic
+from coloc_dist.recipes.dino.generic import COMMON_RIDGE, Generic
+from coloc_dist.recipes.dino.lessons import find_objects, first_look, prepare, scatters
 from coloc_dist.recipes.interface import Arrays, Block
 from coloc_dist.workers import Workers
 
@@ -14,11 +14,13 @@ MOST_BLOCKS = 12  # that a class learns from; accuracy levels off well before
 ROUNDS = 8  # each sheds more of what merely comes with the object
 ESCORT_ROUND = 2  # by which the object is clear enough to tell whether it is the commonest one
 RIDGE = 0.002  # more whitens less: broader objects, and more of their surroundings
-COMMON = 5
 CONTEXT = 1.2  # times the multiple of the context that would just cancel its response
 OWN_BACKGROUND = 0.5  # its share of the last covariance; more shrinks objects to their parts
 EVENNESS = 0.6  # weight of the objects' own scatter in the broad direction; more takes in halos
+SMALL, LARGE = 0.07, 0.17  # typical shares of an image that the narrow and the broad one fit best
+FRAMED, CROPPED = 0.65, 0.75  # shares of the sides that objects reach, in photos and in crops
 EXAMPLE_SHARE = 0.3  # of the object mean that the user's examples hold, however few they are
+FIRST_EXAMPLE_SHARE = 0.9  # and of the first guess, which decides what object is found
 
 
 def learn_direction(
@@ -27,51 +29,51 @@ def learn_direction(
     """Alternate between finding the object's patches and the direction that tells them apart.
 
     Returns two `directions` from an `origin`. The narrow one favours the object's most telling
-    parts, and the broad one responds evenly to all of it.
+    parts, the broad one responds evenly to all of it, and `breadth` is the mix that suits it.
     """
     blocks = _sample(blocks)
     weights = np.concatenate([block.weights for block in blocks])
     groups = np.unique(np.concatenate([b.groups for b in blocks]), return_inverse=True)[1]
     examples = np.array([boxes is not None for block in blocks for boxes in block.examples])
     bounds = np.cumsum([len(block) for block in blocks])[:-1]
-    lessons = workers.keep(on_workers.prepare, blocks)
+    lessons = workers.keep(prepare, blocks)
 
-    salient, surroundings = _columns(workers.map(on_workers.first_look, lessons))
+    salient, surroundings = _columns(workers.map(first_look, lessons))
     context = _shares(weights, examples, EXAMPLE_SHARE) @ surroundings - generic.mean
-    ridge = RIDGE * np.eye(len(context))
-    whitening = np.linalg.inv(generic.covariance + ridge)
-    shares = _shares(weights, examples, 0.9)
-    directions = _of_others(salient - generic.attended, shares, groups) @ whitening
+    identity = np.eye(len(context))
+    covariance = generic.covariance + RIDGE * identity
+    shares = _shares(weights, examples, FIRST_EXAMPLE_SHARE)
+    targets = _of_others(salient - generic.attended, shares, groups)
 
-    escorted = False
+    framed, escorted = 0.0, False
     for turn in range(ROUNDS):
-        parts = np.split(directions.astype(np.float32), bounds)
-        found = workers.map(on_workers.find_objects, lessons, parts, escorted=escorted)
-        objects, peaks, common = _columns(found)
-        trusted = weights * (peaks >= np.quantile(peaks, noise))
-        shares = _shares(trusted, examples, EXAMPLE_SHARE)
+        directions = np.split(_discriminants(covariance, targets, context, framed), bounds)
+        found = workers.map(find_objects, lessons, directions, escorted=escorted)
+        objects, peaks, extents, reaches, common = _columns(found)
+        shares = _shares(weights * (peaks >= np.quantile(peaks, noise)), examples, EXAMPLE_SHARE)
+        targets = _of_others(objects - generic.mean, shares, groups)
+        if turn == 0:
+            # In images cropped to the object, the border is object too, and nothing is context.
+            framed = float(np.interp(shares @ reaches, [FRAMED, CROPPED], [1, 0]))
         if turn == ESCORT_ROUND:
             # People ride, hold and wear things. Unless they are the class, they are its escort.
             escorted = bool(shares @ common < 0.5)
             if not escorted:
-                ridge = ridge * COMMON
-                whitening = np.linalg.inv(generic.covariance + ridge)
-        targets = _of_others(objects - generic.mean, shares, groups)
-        directions = _discriminants(whitening, targets, context)
+                covariance = generic.covariance + COMMON_RIDGE * identity
 
     # Only once: repeated, it would take ever more of the object for background.
-    moments = workers.map(
-        on_workers.scatters, lessons, parts, np.split(shares, bounds), escorted=escorted
-    )
-    within, background, count = (sum(column) for column in zip(*moments, strict=True))
-    own = OWN_BACKGROUND * (background / count - generic.covariance) if count else 0
-    narrow = generic.covariance + own + ridge
+    parts = workers.map(scatters, lessons, directions, np.split(shares, bounds), escorted=escorted)
+    within, background, count = (sum(column) for column in zip(*parts, strict=True))
+    if count:
+        covariance += framed * OWN_BACKGROUND * (background / count - generic.covariance)
     target = shares[None] @ objects - generic.mean
-    both = [
-        _discriminants(np.linalg.inv(c), target, context)
-        for c in (narrow, narrow + EVENNESS * within)
-    ]
-    return {"directions": np.concatenate(both).astype(np.float32), "origin": generic.mean}
+    narrow = _discriminants(covariance, target, context, framed)
+    broad = _discriminants(covariance + EVENNESS * within, target, context, framed)
+    return {
+        "directions": np.concatenate([narrow, broad]),
+        "origin": generic.mean,
+        "breadth": np.interp([shares @ np.log(extents)], np.log([SMALL, LARGE]), [0, 1]),
+    }
 
 
 def _of_others(rows: NDArray, shares: NDArray, groups: NDArray) -> NDArray:
@@ -86,12 +88,16 @@ def _of_others(rows: NDArray, shares: NDArray, groups: NDArray) -> NDArray:
     return np.where(left > 1e-6, (total - sums[groups]) / np.maximum(left, 1e-6), total)
 
 
-def _discriminants(whitening: NDArray, targets: NDArray, context: NDArray) -> NDArray:
-    """Each responds with 1 to its target, and not positively to the context."""
-    directions, away = targets @ whitening, context @ whitening
+def _discriminants(
+    covariance: NDArray, targets: NDArray, context: NDArray, framed: float
+) -> NDArray:
+    """Each responds with 1 to its target and, in framed photos, not positively to the context."""
+    whitened = np.linalg.solve(covariance, np.vstack([targets, context]).T).T
+    directions, away = whitened[:-1], whitened[-1]
     excess = np.maximum(directions @ context, 0) / (context @ away + 1e-9)
-    directions -= CONTEXT * excess[:, None] * away
-    return directions / np.maximum(np.sum(targets * directions, axis=1, keepdims=True), 1e-3)
+    directions = directions - framed * CONTEXT * excess[:, None] * away
+    directions /= np.maximum(np.sum(targets * directions, axis=1, keepdims=True), 1e-3)
+    return directions.astype(np.float32)
 
 
 def _shares(weights: NDArray, examples: NDArray, example_share: float) -> NDArray:

@@ -11,6 +11,7 @@ from coloc_dist.recipes.dino.view import View
 from coloc_dist.recipes.interface import Arrays, Block
 
 CUT = 0.45  # of an image's peak response: above is object, below is background
+NOTICED = 0.7  # times the mean attention, under which a patch is backdrop however it responds
 FAINT = 1e-6  # a weight that counts only where there is nothing else
 
 
@@ -56,12 +57,20 @@ def first_look(lessons: Sequence[Lesson]) -> list[tuple]:
 
 
 def find_objects(lessons: Sequence[Lesson], directions: NDArray, escorted: bool) -> list[tuple]:
-    """For each image and its direction: the object's mean, its peak, and its common share."""
+    """For each image, what its own direction finds.
+
+    That is the object's mean token, its peak response, its share of the image, the share of the
+    image's sides that it reaches, and the share of it that is the commonest object.
+    """
     rows = []
     for lesson, direction in zip(lessons, directions, strict=True):
         view = View(lesson.arrays)
-        weights, peak = _object(lesson, view, direction, escorted)
-        rows.append((_mean(view, weights), peak, weights @ lesson.common))
+        weights, response = _object(lesson, view, direction, escorted)
+        noticed = view.attention * len(response) > NOTICED
+        clear = (noticed & (lesson.allowed * response > 0.5)).reshape(view.grid)
+        reach = np.mean([clear[[0, -1]].any(axis=1), clear[:, [0, -1]].any(axis=0)])
+        extent = np.mean(weights > 0.01 * weights.max())
+        rows.append((_mean(view, weights), response.max(), extent, reach, weights @ lesson.common))
     return rows
 
 
@@ -86,14 +95,14 @@ def scatters(
 
 def _object(
     lesson: Lesson, view: View, direction: NDArray, escorted: bool
-) -> tuple[NDArray, float]:
-    """Weights on the patches that respond, summing to 1, and the peak response."""
+) -> tuple[NDArray, NDArray]:
+    """Weights on the patches that respond, summing to 1, and the response."""
     [response] = view.respond(direction[None], generic.load().mean)
     peak = response[lesson.allowed > 0.5].max()
     weights = lesson.allowed * (response >= min(CUT * peak, peak)) * np.sqrt(view.attention)
     if escorted:
         weights[lesson.common] *= FAINT
-    return (weights / weights.sum()).astype(np.float32), peak
+    return (weights / weights.sum()).astype(np.float32), response
 
 
 def _mean(view: View, weights: NDArray) -> NDArray:

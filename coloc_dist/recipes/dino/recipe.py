@@ -52,24 +52,21 @@ class Dino:
         return learn_direction(blocks, generic.load(), self.settings.noise, workers)
 
     def propose(self, block: Block, learned: Arrays) -> Proposal:
-        def respond(view: View) -> NDArray:
-            return view.respond(learned["directions"], learned["origin"])
-
         stored = block.load()
         found, evidence, summaries, windows = [], [], [], {}
         for image, (view, motion) in enumerate(zip(map(View, stored), block.motion(), strict=True)):
-            responses = respond(view)
+            responses = view.respond(learned["directions"], learned["origin"])
             focus = (
                 np.ones_like(view.attention) if motion is None else STILL + view.resampled(motion)
             )
-            found.append(search(view, responses, focus / focus.max()))
+            found.append(search(view, learned, focus / focus.max()))
             evidence.append(np.sort(responses[0])[-PEAKS:].mean())
             summaries.append(view.attention @ view.tokens)
             window = window_around(found[-1].best, view)
             if area(window) < self.settings.zoom_area and block.given[image] is None:
                 windows[image] = window
         for image, view in zip(windows, self._zoom(block, windows), strict=True):
-            found[image] = search_window(found[image], windows[image], view, respond(view))
+            found[image] = search_window(found[image], windows[image], view, learned)
 
         rows = [
             shortlist(own, self.settings.candidates)

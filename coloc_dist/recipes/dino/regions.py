@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numba
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import eigh
+from scipy.linalg.lapack import ssyevr
 from scipy.special import expit
 
 from coloc_dist.recipes.dino.view import View
@@ -15,7 +16,7 @@ UNLIKE = 2.2  # how strongly unlike halves are held together: they are parts, no
 DECISIVE = 4.0  # steepness of the belief in a split; less leaves more to the joint choice
 LEAST_BELIEF = 0.03  # under which a region is not worth a candidate
 LEAST_SHARE = 0.04  # of the responding mass, under which a region is a speck
-EVEN_CUT = 1.17  # cut × √patches at which two like halves are as likely one object as two
+EVEN_CUT = 1.3  # cut × √patches at which two like halves are as likely one object as two
 
 
 class Region(NamedTuple):
@@ -27,7 +28,7 @@ class Region(NamedTuple):
 def regions(view: View, response: NDArray, level: float) -> list[Region]:
     """Nested regions of the patches that reach `level`; a patch's beliefs sum to at most 1."""
     patches = np.flatnonzero(response >= level)
-    links = view.links[np.ix_(patches, patches)] ** SHARPEN
+    links = view.links[patches][:, patches] ** SHARPEN
     np.fill_diagonal(links, 0)
     tokens, mass = view.tokens[patches], response[patches]
     least = min(LEAST_SHARE * mass.sum(), mass.max())
@@ -38,7 +39,7 @@ def regions(view: View, response: NDArray, level: float) -> list[Region]:
         if len(members) < 4:
             yield Region(patches[members], reached)
             return
-        side, cut = normalised_cut(links[np.ix_(members, members)])
+        side, cut = normalised_cut(links[members][:, members])
         halves = members[side], members[~side]
         split = _belief_in_split(cut, *(tokens[half] for half in halves))
         if reached * (1 - split) >= LEAST_BELIEF:
@@ -53,18 +54,29 @@ def normalised_cut(links: NDArray) -> tuple[NDArray, float]:
     """One side of the best cut along the second eigenvector, and cut / vol(A) + cut / vol(B)."""
     count = len(links)
     links = links + np.float32(1e-6 / count)  # so that the eigenvector is defined for islands too
-    degrees = links.sum(axis=1)
-    scale = degrees**-0.5
-    second = [count - 2, count - 2]
-    vector = eigh(links * scale * scale[:, None], subset_by_index=second, check_finite=False)[1]
+    scale = links.sum(axis=1) ** -0.5
+    # Straight to LAPACK: on matrices this small, `eigh` spends as long on its checks.
+    vector = ssyevr(links * scale * scale[:, None], range="I", il=count - 1, iu=count - 1)[1]
     order = np.argsort(vector[:, 0] * scale, kind="stable")
-    ordered = links[np.ix_(order, order)].astype(float)
-    volumes = np.cumsum(ordered.sum(axis=1))
-    inner = np.cumsum(2 * np.tril(ordered).sum(axis=1) - ordered.diagonal())
-    cuts = (volumes - inner)[:-1] * (1 / volumes[:-1] + 1 / (volumes[-1] - volumes[:-1]))
+    cuts = _sweep(links, order)
     side = np.zeros(count, bool)
     side[order[: cuts.argmin() + 1]] = True
     return side, float(cuts.min())
+
+
+@numba.njit(cache=True, nogil=True)
+def _sweep(links: NDArray, order: NDArray) -> NDArray:
+    """The normalised cut after each patch in `order` but the last."""
+    degrees = links.astype(np.float64).sum(axis=1)
+    cuts = np.empty(len(order) - 1)
+    cut, volume, total = 0.0, 0.0, degrees.sum()
+    for step, patch in enumerate(order[:-1]):
+        volume += degrees[patch]
+        cut += degrees[patch] - links[patch, patch]
+        for earlier in order[:step]:
+            cut -= 2 * links[patch, earlier]
+        cuts[step] = max(cut, 0) * (1 / volume + 1 / (total - volume))
+    return cuts
 
 
 def _belief_in_split(cut: float, first: NDArray, second: NDArray) -> float:

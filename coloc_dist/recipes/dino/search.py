@@ -9,10 +9,10 @@ from coloc_dist.boxes import area, intersection
 from coloc_dist.recipes.dino.outline import colour_weights, outline
 from coloc_dist.recipes.dino.regions import regions
 from coloc_dist.recipes.dino.view import View
+from coloc_dist.recipes.interface import Arrays
 
 # Ways to read the response: a change of its breadth, the share of the peak to cut at, and trust.
 READINGS = (0, 0.5, 1.0), (1, 0.37, 0.3), (-1, 0.6, 0.1)
-SMALL, LARGE = 12, 48  # patches in an object that the narrow, or the broad, response fits best
 EDGE = 1.1  # a box's side lies at this multiple of the level
 SMOOTHING = 0.35  # share of a patch's response that comes from its links; it fills holes
 BY_SIZE, BY_STRENGTH = 1.3, 2.7  # how much a larger, or a clearer, object is preferred
@@ -46,16 +46,15 @@ class Found:
         return self.boxes[self.belief.argmax()]
 
 
-def search(view: View, responses: NDArray, focus: NDArray) -> Found:
-    """`responses` are the narrow and the broad one. `focus`, in (0, 1], favours some patches."""
+def search(view: View, learned: Arrays, focus: NDArray) -> Found:
+    """`focus`, `(patches,)` with a peak of 1, favours the objects in some part of the view."""
+    responses = view.respond(learned["directions"], learned["origin"])
     spread = responses @ view.links / view.links.sum(axis=0)
     narrow, broad = responses + SMOOTHING * (spread - responses)
-    size = np.sum(_relative(narrow, focus)[focus >= 0.75] >= 0.5)
-    fitting = np.interp(np.log(size), np.log([SMALL, LARGE]), [0, 1])
-    weights = colour_weights(view)
+    weights = colour_weights(view.colours.astype(np.float32))
     rows = []
-    for breadth, level, trust in READINGS:
-        response = narrow + np.float32(np.clip(fitting + breadth, 0, 1)) * (broad - narrow)
+    for change, level, trust in READINGS:
+        response = narrow + np.clip(learned["breadth"] + change, 0, 1) * (broad - narrow)
         relative = _relative(response, focus)
         for patches, whole in regions(view, relative, level):
             own = np.where(relative < level, relative, 0)
@@ -78,11 +77,11 @@ def window_around(box: NDArray, view: View) -> NDArray:
     return np.clip(np.concatenate([centre - reach, centre + reach]), 0, 1)
 
 
-def search_window(first: Found, window: NDArray, view: View, responses: NDArray) -> Found:
+def search_window(first: Found, window: NDArray, view: View, learned: Arrays) -> Found:
     """Add what `view` shows, of the window that was opened for the best of the first boxes."""
     origin, size = np.tile(window[:2], 2), np.tile(window[2:] - window[:2], 2)
     [covered] = view.covered((first.best[None] - origin) / size)
-    closer = search(view, responses, ASIDE + (1 - ASIDE) * covered / max(covered.max(), 1e-9))
+    closer = search(view, learned, ASIDE + (1 - ASIDE) * covered / max(covered.max(), 1e-9))
     cut_off = ((closer.boxes == [0, 0, 1, 1]) & (window != [0, 0, 1, 1])).sum(axis=1)
     boxes = np.clip(origin + closer.boxes * size, 0, 1)
     closer = replace(closer, boxes=boxes, whole=closer.whole * CUT_OFF**cut_off)
@@ -92,11 +91,8 @@ def search_window(first: Found, window: NDArray, view: View, responses: NDArray)
     return Found(*map(np.concatenate, pairs))
 
 
-ASP = 0.3
-
-
 def layouts(view: View, boxes: NDArray) -> NDArray:
-    """`(boxes, 769)`: top less bottom, middle less sides, and the log of the aspect ratio.
+    """`(boxes, 768)`: the tokens at the top less the bottom, and in the middle less the sides.
 
     Whole objects of a class agree in these, and parts and groups do not. Mirroring changes none.
     """
@@ -106,10 +102,6 @@ def layouts(view: View, boxes: NDArray) -> NDArray:
     pooled = view.covered(cells.reshape(-1, 4)) @ view.tokens
     pooled /= np.linalg.norm(pooled, axis=1, keepdims=True) + 1e-9
     pooled = pooled.reshape(len(boxes), 3, 3, -1)
-    (top, _, bottom), (left, middle, right) = (
-        pooled.mean(axis=2).swapaxes(0, 1),
-        pooled.mean(axis=1).swapaxes(0, 1),
-    )
-    width, height = (sides * view.grid[::-1] + 1e-3).T
-    aspect = ASP * np.log(width / height)[:, None]
-    return np.hstack([top - bottom, middle - (left + right) / 2, aspect]).astype(np.float16)
+    top, _, bottom = pooled.mean(axis=2).swapaxes(0, 1)
+    left, middle, right = pooled.mean(axis=1).swapaxes(0, 1)
+    return np.hstack([top - bottom, middle - (left + right) / 2]).astype(np.float16)
