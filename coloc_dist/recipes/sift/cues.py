@@ -16,6 +16,7 @@ from coloc_dist.recipes.sift.superpixels import superpixels
 SIDE = 128  # pixels at which cues are measured; more finds smaller objects, slower
 # Grey is 0, and hue counts double: shading changes lightness within an object, but not hue.
 CENTRED_LAB = np.array([[1, 0, 0, 0], [0, 2, 0, -256], [0, 0, 2, -256]], np.float32)
+MOSTLY = 0.7  # of a superpixel, for a window to hold it; higher ignores more that stick out
 STRIP = 0.2  # of a window's side: the depth of the strips that line it, inside and out
 
 # In fractions of a window: all of it, its middle, four strips inside and the same four outside.
@@ -61,11 +62,8 @@ class Cues:
             *maps.texture_maps(cv2.cvtColor(fine, cv2.COLOR_RGB2GRAY), (width, height)),
             *maps.segment_maps(segmentations),
         ]
-        return cls(
-            integrals(colours, np.array(planes)),
-            [segments for _, segments in segmentations],
-            enclosed,
-        )
+        segments = [segments for _, segments in segmentations]
+        return cls(integrals(colours, np.array(planes)), segments, enclosed)
 
     def describe(self, windows: NDArray) -> NDArray:
         """`(windows, cues)` for float32 windows in fractions of the image."""
@@ -94,9 +92,8 @@ def shrink(image: NDArray, side: int) -> NDArray:
         return image
     size = max(1, round(width * scale)), max(1, round(height * scale))
     # Down to a half, the faster filter still sees every pixel.
-    return cv2.resize(
-        image, size, interpolation=cv2.INTER_AREA if scale < 0.5 else cv2.INTER_LINEAR
-    )
+    method = cv2.INTER_AREA if scale < 0.5 else cv2.INTER_LINEAR
+    return cv2.resize(image, size, interpolation=method)
 
 
 @numba.njit(cache=True, nogil=True)
@@ -168,14 +165,10 @@ def straddling(segments: NDArray, windows: NDArray) -> NDArray:
             shared = max(min(x1, u1) - max(x0, u0), zero) * max(min(y1, v1) - max(y0, v0), zero)
             inside = shared / ((u1 - u0) * (v1 - v0))
             straddled += min(inside, one - inside) * segments[s, 4]
-            if inside > 0.7:
+            if inside > MOSTLY:
                 filled += segments[s, 4]
-                left, top, right, bottom = (
-                    min(left, u0),
-                    min(top, v0),
-                    max(right, u1),
-                    max(bottom, v1),
-                )
+                left, top = min(left, u0), min(top, v0)
+                right, bottom = max(right, u1), max(bottom, v1)
         w, h = x1 - x0, y1 - y0
         cues[i, 0], cues[i, 1] = straddled / (w * h), filled / (w * h)
         if filled > 0:

@@ -17,8 +17,8 @@ def dense_sift(image: NDArray, step: int) -> NDArray:
     The grid covers the whole image: descriptors at its border see mirrored gradients.
     """
     grey = cv2.GaussianBlur(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY).astype(np.float32), (3, 3), 0)
-    gradient = (cv2.Sobel(grey, cv2.CV_32F, dx, 1 - dx, ksize=1) for dx in (1, 0))
-    cells = orientation_cells(*cv2.cartToPolar(*gradient), step) / (2 * step**2)
+    dx, dy = (cv2.Sobel(grey, cv2.CV_32F, d, 1 - d, ksize=1) for d in (1, 0))
+    cells = orientation_cells(*cv2.cartToPolar(dx, dy), step) / (2 * step**2)
     rows, columns, _ = cells.shape
 
     # A bin is `stride` cells wide and shares its votes with the next, under a triangular window.
@@ -26,7 +26,7 @@ def dense_sift(image: NDArray, step: int) -> NDArray:
     window = np.bartlett(2 * stride + 2)[1:-1].astype(np.float32)
     window /= window.sum()
     reach = (BINS - 1) * stride // 2 + 1
-    padded = cv2.copyMakeBorder(cells, *[reach] * 4, cv2.BORDER_REFLECT)
+    padded = cv2.copyMakeBorder(cells, reach, reach, reach, reach, cv2.BORDER_REFLECT)
     bins = np.sqrt(cv2.sepFilter2D(padded, -1, window, window))[1:, 1:]
 
     span = (BINS - 1) * stride + 1

@@ -17,9 +17,9 @@ def relative(values: NDArray) -> NDArray:
 def quantised_colours(lab: NDArray) -> NDArray:
     """Each pixel's number among `COLOURS`, cut by the image's own mean and spread."""
     mean, spread = (value.ravel() for value in cv2.meanStdDev(lab))
-    standardise = np.column_stack([np.eye(3), -mean]) / (spread[:, None] + 4)
+    standardise: NDArray = np.column_stack([np.eye(3), -mean]) / (spread[:, None] + 4)
     levels = np.rint(cv2.transform(lab, standardise)).clip(-1, 1)
-    return (levels @ np.float32([9, 3, 1]) + COLOURS // 2).astype(np.intp)
+    return (levels @ np.array([9, 3, 1], np.float32) + COLOURS // 2).astype(np.intp)
 
 
 def colour_maps(lab: NDArray) -> list[NDArray]:

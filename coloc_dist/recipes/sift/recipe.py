@@ -100,12 +100,11 @@ class Sift:
     def _sum_vectors(self, block: Block) -> NDArray:
         """`(2, d)`: over the block's likeliest boxes, and over those that are examples."""
         maps, boxes, priors = self._candidates(block)
-        best = [
-            b[np.argsort(-p, kind="stable")[:TYPICAL]] for b, p in zip(boxes, priors, strict=True)
-        ]
-        weights = [block.weights, [example is not None for example in block.examples]]
+        orders = (np.argsort(-prior, kind="stable")[:TYPICAL] for prior in priors)
+        best = [own[order] for own, order in zip(boxes, orders, strict=True)]
+        weights = np.array([block.weights, [true is not None for true in block.examples]])
         counts = [len(own) for own in best]
-        return np.repeat(np.divide(weights, counts), counts, 1) @ self._describe(maps, best).vectors
+        return np.repeat(weights / counts, counts, axis=1) @ self._describe(maps, best).vectors
 
     def _describe(self, maps: list[NDArray], boxes: list[NDArray]) -> Features:
         merged, topics = vocabulary(self.settings.words)

@@ -13,8 +13,8 @@ def spectral_residual(lightness: NDArray, side: int) -> NDArray:
     small = cv2.resize(lightness, (side, side), interpolation=cv2.INTER_AREA)
     spectrum = cv2.dft(small, flags=cv2.DFT_COMPLEX_OUTPUT)
     amplitude = np.hypot(spectrum[..., 0], spectrum[..., 1]) + 1
-    spectrum /= np.exp(cv2.blur(np.log(amplitude), (3, 3)))[..., None]
-    residual = cv2.idft(spectrum, flags=cv2.DFT_REAL_OUTPUT)
+    expected = np.exp(cv2.blur(np.log(amplitude), (3, 3)))
+    residual = cv2.idft(spectrum / expected[..., None], flags=cv2.DFT_REAL_OUTPUT)
     return cv2.resize(cv2.blur(residual**2, (3, 3)), lightness.shape[::-1])
 
 

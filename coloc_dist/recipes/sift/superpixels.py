@@ -22,7 +22,7 @@ def superpixels(lab: NDArray) -> list[Segmentation]:
     weights = np.sqrt(np.square(steps).reshape(-1, 3) @ np.ones(3, np.float32))
     order = np.argsort((weights * 4).astype(np.uint16), kind="stable")  # a radix sort
     edges = first[order], second[order], weights[order]
-    unit = np.float32([width, height, width, height, width * height])
+    unit = np.array([width, height, width, height, width * height], np.float32)
     found = (segment(*edges, height, width, scale) for scale in SCALES)
     return [(labels, segments / unit) for labels, segments in found]
 
