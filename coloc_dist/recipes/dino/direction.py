@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coloc_dist.recipes.dino.generic import COMMON_RIDGE, Generic
-from coloc_dist.recipes.dino.lessons import find_objects, first_look, prepare, scatters
+from coloc_dist.recipes.dino.lessons import find_objects, first_look, prepare, rivals, scatters
 from coloc_dist.recipes.interface import Arrays, Block
 from coloc_dist.workers import Workers
 
@@ -19,8 +19,8 @@ OWN_BACKGROUND = 0.5  # its share of the last covariance; more shrinks objects t
 EVENNESS = 0.6  # weight of the objects' own scatter in the broad direction; more takes in halos
 SMALL, LARGE = 0.07, 0.17  # typical shares of an image that the narrow and the broad one fit best
 FRAMED, CROPPED = 0.65, 0.75  # shares of the sides that objects reach, in photos and in crops
-EXAMPLE_SHARE = 0.3  # of the object mean that the user's examples hold, however few they are
-FIRST_EXAMPLE_SHARE = 0.9  # and of the first guess, which decides what object is found
+EXAMPLE_SHARE = 0.9  # of the object mean that many examples hold; one holds a third of that
+RIVALRY = 2.0  # weight in the covariance of what examples leave out; more mutes the object too
 
 
 def learn_direction(
@@ -39,10 +39,14 @@ def learn_direction(
     lessons = workers.keep(prepare, blocks)
 
     salient, surroundings = _columns(workers.map(first_look, lessons))
-    context = _shares(weights, examples, EXAMPLE_SHARE) @ surroundings - generic.mean
+    context = np.average(surroundings, axis=0, weights=weights) - generic.mean
     identity = np.eye(len(context))
     covariance = generic.covariance + RIDGE * identity
-    shares = _shares(weights, examples, FIRST_EXAMPLE_SHARE)
+    shares = weights / weights.sum()
+    say = examples / (examples.sum() + 2)  # few examples are too peculiar to be given all of it
+    if examples.any():
+        shares = examples / examples.sum()  # the first guess decides which object is found
+        covariance += RIVALRY * say.max() * sum(workers.map(rivals, lessons))
     targets = _of_others(salient - generic.attended, shares, groups)
 
     framed, escorted = 0.0, False
@@ -50,29 +54,32 @@ def learn_direction(
         directions = np.split(_discriminants(covariance, targets, context, framed), bounds)
         found = workers.map(find_objects, lessons, directions, escorted=escorted)
         objects, peaks, extents, reaches, common = _columns(found)
-        shares = _shares(weights * (peaks >= np.quantile(peaks, noise)), examples, EXAMPLE_SHARE)
+        trusted = weights * (peaks >= np.quantile(peaks, noise))
+        trusted /= trusted.sum()
+        shares = trusted * (1 - EXAMPLE_SHARE * say.sum()) + EXAMPLE_SHARE * say
         targets = _of_others(objects - generic.mean, shares, groups)
         if turn == 0:
             # In images cropped to the object, the border is object too, and nothing is context.
             framed = float(np.interp(shares @ reaches, [FRAMED, CROPPED], [1, 0]))
         if turn == ESCORT_ROUND:
             # People ride, hold and wear things. Unless they are the class, they are its escort.
-            escorted = bool(shares @ common < 0.5)
+            shown = common[examples].mean() if examples.any() else 0
+            escorted = bool(max(trusted @ common, shown) < 0.5)
             if not escorted:
-                covariance = generic.covariance + COMMON_RIDGE * identity
+                covariance += (COMMON_RIDGE - RIDGE) * identity
 
     # Only once: repeated, it would take ever more of the object for background.
-    parts = workers.map(scatters, lessons, directions, np.split(shares, bounds), escorted=escorted)
+    parts = workers.map(scatters, lessons, directions, np.split(trusted, bounds), escorted=escorted)
     within, background, count = (sum(column) for column in zip(*parts, strict=True))
     if count:
         covariance += framed * OWN_BACKGROUND * (background / count - generic.covariance)
-    target = shares[None] @ objects - generic.mean
+    target = trusted[None] @ objects - generic.mean
     narrow = _discriminants(covariance, target, context, framed)
     broad = _discriminants(covariance + EVENNESS * within, target, context, framed)
     return {
         "directions": np.concatenate([narrow, broad]),
         "origin": generic.mean,
-        "breadth": np.interp([shares @ np.log(extents)], np.log([SMALL, LARGE]), [0, 1]),
+        "breadth": np.interp([trusted @ np.log(extents)], np.log([SMALL, LARGE]), [0, 1]),
     }
 
 
@@ -98,13 +105,6 @@ def _discriminants(
     directions = directions - framed * CONTEXT * excess[:, None] * away
     directions /= np.maximum(np.sum(targets * directions, axis=1, keepdims=True), 1e-3)
     return directions.astype(np.float32)
-
-
-def _shares(weights: NDArray, examples: NDArray, example_share: float) -> NDArray:
-    shares = weights / weights.sum()
-    if examples.any():
-        return (1 - example_share) * shares + example_share * examples / examples.sum()
-    return shares
 
 
 def _sample(blocks: Sequence[Block]) -> list[Block]:

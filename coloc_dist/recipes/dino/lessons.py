@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import binary_dilation
 
 from coloc_dist.recipes.dino import generic
 from coloc_dist.recipes.dino.view import View
@@ -25,6 +26,7 @@ class Lesson:
     """`(patches,)` in [0, 1]: where the object may be, given an example or what moves."""
     common: NDArray
     """`(patches,)` bool: on the commonest object of generic photos."""
+    example: bool
 
 
 def prepare(block: Block) -> list[Lesson]:
@@ -40,7 +42,7 @@ def prepare(block: Block) -> list[Lesson]:
         else:
             allowed = np.ones(len(common)) if motion is None else view.resampled(motion)
         allowed = allowed + FAINT
-        lessons.append(Lesson(arrays, weight, allowed / allowed.max(), common))
+        lessons.append(Lesson(arrays, weight, allowed / allowed.max(), common, boxes is not None))
     return lessons
 
 
@@ -49,11 +51,27 @@ def first_look(lessons: Sequence[Lesson]) -> list[tuple]:
     rows = []
     for lesson in lessons:
         view = View(lesson.arrays)
-        around = view.attention * (lesson.allowed < 0.1)
-        if not around.any():
+        salient, around = view.attention, view.attention * (lesson.allowed < 0.1)
+        if lesson.example:
+            salient = np.sqrt(salient)  # the user's box says more than attention does
+        if lesson.example or not around.any():
             around = view.border * (view.attention <= np.median(view.attention)) + FAINT
-        rows.append((_mean(view, view.attention * lesson.allowed), _mean(view, around)))
+        rows.append((_mean(view, salient * lesson.allowed), _mean(view, around)))
     return rows
+
+
+def rivals(lessons: Sequence[Lesson]) -> NDArray:
+    """The scatter, about the generic mean, of what draws attention away from examples' boxes."""
+    origin = generic.load().mean
+    scatter = np.zeros((len(origin), len(origin)), np.float32)
+    for lesson in lessons:
+        if lesson.example:
+            view = View(lesson.arrays)
+            away = ~binary_dilation((lesson.allowed > 0.3).reshape(view.grid)).ravel()
+            weights = view.attention[away] / (view.attention[away].sum() + 0.1)  # 0 for a crop
+            rows = (view.tokens[away] - origin) * np.sqrt(weights)[:, None]
+            scatter += rows.T @ rows
+    return scatter
 
 
 def find_objects(lessons: Sequence[Lesson], directions: NDArray, escorted: bool) -> list[tuple]:
