@@ -10,9 +10,9 @@ def area(boxes: NDArray) -> NDArray:
 
 def intersection(a: NDArray, b: NDArray) -> NDArray:
     """The area that each box of `a` shares with each box of `b`, `(len(a), len(b))`."""
-    low = np.maximum(a[:, None, :2], b[None, :, :2])
-    high = np.minimum(a[:, None, 2:], b[None, :, 2:])
-    return np.maximum(high - low, 0).prod(axis=-1)
+    width = np.minimum(a[:, 2, None], b[:, 2]) - np.maximum(a[:, 0, None], b[:, 0])
+    height = np.minimum(a[:, 3, None], b[:, 3]) - np.maximum(a[:, 1, None], b[:, 1])
+    return np.maximum(width, 0) * np.maximum(height, 0)
 
 
 def iou(a: NDArray, b: NDArray) -> NDArray:
