@@ -12,14 +12,19 @@ from benchmarks.measure import SHARED, coloc
 from coloc_dist import evaluate
 
 
-def baseline(recipe: str, paths: list[Path]) -> float:
+def baselines(recipe: str, paths: list[Path]) -> dict[str, float]:
+    """Core-seconds an image."""
     if recipe == "sift":
         from benchmarks.sift_baseline import seconds_per_image
 
-        return seconds_per_image(paths[:: len(paths) // 30])
+        some = paths[:: len(paths) // 30]
+        return {
+            "OpenCV on our patch": seconds_per_image(some),
+            "OpenCV at keypoint size 4": seconds_per_image(some, keypoint_size=4),
+        }
     from benchmarks import vit_baseline
 
-    return vit_baseline.seconds_per_image()
+    return {"ViT-S": vit_baseline.seconds_per_image()}
 
 
 def main() -> None:
@@ -31,8 +36,8 @@ def main() -> None:
     options = parser.parse_args()
     with (options.data / "sample.csv").open() as file:
         paths = [options.data / row["path"] for row in csv.DictReader(file)]
-    peer = baseline(options.recipe, paths)
-    print(f"baseline: {peer:.3f} core-s an image; {len(paths)} images, {len(set(paths))} files")
+    peers = baselines(options.recipe, paths)
+    print(f"{len(paths)} images in {len(set(paths))} files")
     with tempfile.TemporaryDirectory() as scratch:
         # Compiling and downloading happen once for an installation.
         coloc("run", *paths[:2], "--out", f"{scratch}/warm", "--recipe", options.recipe)
@@ -42,11 +47,13 @@ def main() -> None:
             cost = coloc("run", options.data / "sample.csv", "--out", out, *settings)
             each, per_file = (cost.core_seconds / n for n in (len(paths), len(set(paths))))
             corloc = evaluate(out, options.data / "sample-truth.csv").mean["corloc"]
-            print(
-                f"{preset}: CorLoc {corloc:.1f}; {each:.4f} core-s an image, {peer / each:.2f} times "
-                f"the baseline ({peer / per_file:.2f} by distinct files); {cost}",
-                flush=True,
-            )
+            print(f"{preset}: CorLoc {corloc:.1f}; {each:.4f} core-s an image; {cost}")
+            for name, peer in peers.items():
+                print(
+                    f"    {name}, {peer:.3f} core-s: {peer / each:.2f} times as fast, "
+                    f"or {peer / per_file:.2f} counting each file once",
+                    flush=True,
+                )
 
 
 if __name__ == "__main__":
