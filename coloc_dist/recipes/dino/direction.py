@@ -18,8 +18,10 @@ CONTEXT = 1.2  # times the multiple of the context that would just cancel its re
 OWN_BACKGROUND = 0.5  # its share of the last covariance; more shrinks objects to their parts
 EVENNESS = 0.6  # weight of the objects' own scatter in the broad direction; more takes in halos
 SMALL, LARGE = 0.07, 0.17  # typical shares of an image that the narrow and the broad one fit best
-FRAMED, CROPPED = 0.65, 0.75  # shares of the sides that objects reach, in photos and in crops
+FRAMED, CROPPED = 0.58, 0.66  # how far objects reach the sides: at most in photos, and in crops
 EXAMPLE_SHARE = 0.9  # of the object mean that many examples hold; one holds a third of that
+FEWEST_CROPS = 5  # groups; the direction of fewer responds all over any photo
+LONE = 1.5  # added power of attention in a class of one group, where nothing else is a guide
 RIVALRY = 2.0  # weight in the covariance of what examples leave out; more mutes the object too
 
 
@@ -36,7 +38,8 @@ def learn_direction(
     groups = np.unique(np.concatenate([b.groups for b in blocks]), return_inverse=True)[1]
     examples = np.array([boxes is not None for block in blocks for boxes in block.examples])
     bounds = np.cumsum([len(block) for block in blocks])[:-1]
-    lessons = workers.keep(prepare, blocks)
+    kinds = int(groups.max()) + 1
+    lessons = workers.keep(prepare, blocks, power=0.5 + LONE / kinds)
 
     salient, surroundings = _columns(workers.map(first_look, lessons))
     context = np.average(surroundings, axis=0, weights=weights) - generic.mean
@@ -60,7 +63,8 @@ def learn_direction(
         targets = _of_others(objects - generic.mean, shares, groups)
         if turn == 0:
             # In images cropped to the object, the border is object too, and nothing is context.
-            framed = float(np.interp(shares @ reaches, [FRAMED, CROPPED], [1, 0]))
+            reach = shares @ reaches if kinds >= FEWEST_CROPS else 0
+            framed = float(np.interp(reach, [FRAMED, CROPPED], [1, 0]))
         if turn == ESCORT_ROUND:
             # People ride, hold and wear things. Unless they are the class, they are its escort.
             shown = common[examples].mean() if examples.any() else 0

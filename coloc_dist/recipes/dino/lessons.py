@@ -24,12 +24,15 @@ class Lesson:
     weight: float
     allowed: NDArray
     """`(patches,)` in [0, 1]: where the object may be, given an example or what moves."""
+    salience: NDArray
+    """`(patches,)`, positive: how much a patch counts, if it is on the object."""
     common: NDArray
     """`(patches,)` bool: on the commonest object of generic photos."""
     example: bool
 
 
-def prepare(block: Block) -> list[Lesson]:
+def prepare(block: Block, power: float) -> list[Lesson]:
+    """`power` is that of attention in a patch's salience."""
     statistics = generic.load()
     lessons = []
     for arrays, weight, boxes, motion in zip(
@@ -41,8 +44,9 @@ def prepare(block: Block) -> list[Lesson]:
             allowed = view.covered(boxes).max(axis=0)
         else:
             allowed = np.ones(len(common)) if motion is None else view.resampled(motion)
-        allowed = allowed + FAINT
-        lessons.append(Lesson(arrays, weight, allowed / allowed.max(), common, boxes is not None))
+        allowed = (allowed + FAINT) / (allowed.max() + FAINT)
+        salience = allowed * (view.attention / view.attention.max()) ** power
+        lessons.append(Lesson(arrays, weight, allowed, salience, common, boxes is not None))
     return lessons
 
 
@@ -51,12 +55,12 @@ def first_look(lessons: Sequence[Lesson]) -> list[tuple]:
     rows = []
     for lesson in lessons:
         view = View(lesson.arrays)
-        salient, around = view.attention, view.attention * (lesson.allowed < 0.1)
-        if lesson.example:
-            salient = np.sqrt(salient)  # the user's box says more than attention does
+        # A user's box says more than attention does.
+        salient = lesson.salience * (1 if lesson.example else np.sqrt(view.attention))
+        around = view.attention * (lesson.allowed < 0.1)
         if lesson.example or not around.any():
             around = view.border * (view.attention <= np.median(view.attention)) + FAINT
-        rows.append((_mean(view, salient * lesson.allowed), _mean(view, around)))
+        rows.append((_mean(view, salient), _mean(view, around)))
     return rows
 
 
@@ -83,11 +87,12 @@ def find_objects(lessons: Sequence[Lesson], directions: NDArray, escorted: bool)
     rows = []
     for lesson, direction in zip(lessons, directions, strict=True):
         view = View(lesson.arrays)
-        weights, response = _object(lesson, view, direction, escorted)
+        on, weights, response = _object(lesson, view, direction, escorted)
         noticed = view.attention * len(response) > NOTICED
         clear = (noticed & (lesson.allowed * response > 0.5)).reshape(view.grid)
         reach = np.mean([clear[[0, -1]].any(axis=1), clear[:, [0, -1]].any(axis=0)])
-        extent = np.mean(weights > 0.01 * weights.max())
+        reach -= 2 / np.sqrt(len(response))  # larger patches reach a side sooner
+        extent = np.mean(on)
         rows.append((_mean(view, weights), response.max(), extent, reach, weights @ lesson.common))
     return rows
 
@@ -101,8 +106,7 @@ def scatters(
     count = 0.0
     for lesson, direction, share in zip(lessons, directions, shares.tolist(), strict=True):
         view = View(lesson.arrays)
-        weights, _ = _object(lesson, view, direction, escorted)
-        on = weights > 0.01 * weights.max()
+        on, weights, _ = _object(lesson, view, direction, escorted)
         parts = (view.tokens[on] - _mean(view, weights)) * np.sqrt(share * weights[on])[:, None]
         rest = view.tokens[~on] - origin
         within += parts.T @ parts
@@ -113,14 +117,15 @@ def scatters(
 
 def _object(
     lesson: Lesson, view: View, direction: NDArray, escorted: bool
-) -> tuple[NDArray, NDArray]:
-    """Weights on the patches that respond, summing to 1, and the response."""
+) -> tuple[NDArray, NDArray, NDArray]:
+    """Which patches are on the object, their weights, summing to 1, and the response."""
     [response] = view.respond(direction[None], generic.load().mean)
     peak = response[lesson.allowed > 0.5].max()
-    weights = lesson.allowed * (response >= min(CUT * peak, peak)) * np.sqrt(view.attention)
-    if escorted:
-        weights[lesson.common] *= FAINT
-    return (weights / weights.sum()).astype(np.float32), response
+    on = (response >= min(CUT * peak, peak)) & (lesson.allowed > 0.1)
+    if escorted and (on & ~lesson.common).any():
+        on &= ~lesson.common
+    weights = on * lesson.salience
+    return on, (weights / weights.sum()).astype(np.float32), response
 
 
 def _mean(view: View, weights: NDArray) -> NDArray:
