@@ -25,6 +25,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "dimensions": 64,
         "temporal": 1.0,
         "edge_threshold": 0.3,
+        "evidence_weight": 2.0,
+        "doubtful_score": 0.45,
     },
     "fast": {"patches": 110, "zoom_patches": 64, "zoom_area": 0.2},
     "best": {"patches": 500, "zoom_patches": 350, "zoom_area": 0.5},

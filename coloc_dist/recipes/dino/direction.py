@@ -10,7 +10,7 @@ from coloc_dist.recipes.dino.lessons import find_objects, first_look, prepare, r
 from coloc_dist.recipes.interface import Arrays, Block
 from coloc_dist.workers import Workers
 
-MOST_BLOCKS = 12  # that a class learns from; accuracy levels off well before
+MOST_BLOCKS = 8  # that a class learns from; accuracy levels off well before
 ROUNDS = 8  # each sheds more of what merely comes with the object
 ESCORT_ROUND = 2  # by which the object is clear enough to tell whether it is the commonest one
 RIDGE = 0.002  # more whitens less: broader objects, and more of their surroundings
@@ -21,7 +21,8 @@ SMALL, LARGE = 0.07, 0.17  # typical shares of an image that the narrow and the 
 FRAMED, CROPPED = 0.58, 0.66  # how far objects reach the sides: at most in photos, and in crops
 EXAMPLE_SHARE = 0.9  # of the object mean that many examples hold; one holds a third of that
 FEWEST_CROPS = 5  # groups; the direction of fewer responds all over any photo
-LONE = 1.5  # added power of attention in a class of one group, where nothing else is a guide
+UNRELATED, RELATED = 0.25, 0.45  # whitened cosines between the objects of a mixture, and a class
+LEAST_TRUST = 0.3  # the factor on a mixture's scores
 RIVALRY = 2.0  # weight in the covariance of what examples leave out; more mutes the object too
 
 
@@ -32,14 +33,15 @@ def learn_direction(
 
     Returns two `directions` from an `origin`. The narrow one favours the object's most telling
     parts, the broad one responds evenly to all of it, and `breadth` is the mix that suits it.
+    `trust` is low where the images' objects have little in common.
     """
     blocks = _sample(blocks)
     weights = np.concatenate([block.weights for block in blocks])
     groups = np.unique(np.concatenate([b.groups for b in blocks]), return_inverse=True)[1]
     examples = np.array([boxes is not None for block in blocks for boxes in block.examples])
     bounds = np.cumsum([len(block) for block in blocks])[:-1]
-    kinds = int(groups.max()) + 1
-    lessons = workers.keep(prepare, blocks, power=0.5 + LONE / kinds)
+    count = int(groups.max()) + 1
+    lessons = workers.keep(prepare, blocks, groups=count)
 
     salient, surroundings = _columns(workers.map(first_look, lessons))
     context = np.average(surroundings, axis=0, weights=weights) - generic.mean
@@ -63,7 +65,7 @@ def learn_direction(
         targets = _of_others(objects - generic.mean, shares, groups)
         if turn == 0:
             # In images cropped to the object, the border is object too, and nothing is context.
-            reach = shares @ reaches if kinds >= FEWEST_CROPS else 0
+            reach = shares @ reaches if count >= FEWEST_CROPS else 0
             framed = float(np.interp(reach, [FRAMED, CROPPED], [1, 0]))
         if turn == ESCORT_ROUND:
             # People ride, hold and wear things. Unless they are the class, they are its escort.
@@ -72,11 +74,13 @@ def learn_direction(
             if not escorted:
                 covariance += (COMMON_RIDGE - RIDGE) * identity
 
+    agreement = trusted @ _cosines(objects - generic.mean, targets, covariance)
+
     # Only once: repeated, it would take ever more of the object for background.
     parts = workers.map(scatters, lessons, directions, np.split(trusted, bounds), escorted=escorted)
-    within, background, count = (sum(column) for column in zip(*parts, strict=True))
-    if count:
-        covariance += framed * OWN_BACKGROUND * (background / count - generic.covariance)
+    within, background, patches = (sum(column) for column in zip(*parts, strict=True))
+    if patches:
+        covariance += framed * OWN_BACKGROUND * (background / patches - generic.covariance)
     target = trusted[None] @ objects - generic.mean
     narrow = _discriminants(covariance, target, context, framed)
     broad = _discriminants(covariance + EVENNESS * within, target, context, framed)
@@ -84,6 +88,7 @@ def learn_direction(
         "directions": np.concatenate([narrow, broad]),
         "origin": generic.mean,
         "breadth": np.interp([trusted @ np.log(extents)], np.log([SMALL, LARGE]), [0, 1]),
+        "trust": np.interp([agreement], [UNRELATED, RELATED], [LEAST_TRUST, 1]),
     }
 
 
@@ -109,6 +114,13 @@ def _discriminants(
     directions = directions - framed * CONTEXT * excess[:, None] * away
     directions /= np.maximum(np.sum(targets * directions, axis=1, keepdims=True), 1e-3)
     return directions.astype(np.float32)
+
+
+def _cosines(a: NDArray, b: NDArray, covariance: NDArray) -> NDArray:
+    """Row by row, after whitening."""
+    whiten = np.linalg.inv(np.linalg.cholesky(covariance)).T
+    a, b = a @ whiten, b @ whiten
+    return np.sum(a * b, axis=1) / (np.linalg.norm(a, axis=1) * np.linalg.norm(b, axis=1) + 1e-9)
 
 
 def _sample(blocks: Sequence[Block]) -> list[Block]:

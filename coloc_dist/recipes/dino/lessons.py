@@ -12,6 +12,8 @@ from coloc_dist.recipes.dino.view import View
 from coloc_dist.recipes.interface import Arrays, Block
 
 CUT = 0.45  # of an image's peak response: above is object, below is background
+ATTENTION = 0.5  # its power in a patch's weight; more favours faces over bodies
+LONE = 1.5  # added to that in a class of one group, where nothing else is a guide
 NOTICED = 0.7  # times the mean attention, under which a patch is backdrop however it responds
 FAINT = 1e-6  # a weight that counts only where there is nothing else
 
@@ -31,8 +33,8 @@ class Lesson:
     example: bool
 
 
-def prepare(block: Block, power: float) -> list[Lesson]:
-    """`power` is that of attention in a patch's salience."""
+def prepare(block: Block, groups: int) -> list[Lesson]:
+    """`groups` counts the class's videos and distinct photos."""
     statistics = generic.load()
     lessons = []
     for arrays, weight, boxes, motion in zip(
@@ -45,6 +47,8 @@ def prepare(block: Block, power: float) -> list[Lesson]:
         else:
             allowed = np.ones(len(common)) if motion is None else view.resampled(motion)
         allowed = (allowed + FAINT) / (allowed.max() + FAINT)
+        guided = boxes is not None or motion is not None
+        power = ATTENTION + (0 if guided else LONE / groups)
         salience = allowed * (view.attention / view.attention.max()) ** power
         lessons.append(Lesson(arrays, weight, allowed, salience, common, boxes is not None))
     return lessons

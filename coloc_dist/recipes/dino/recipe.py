@@ -7,11 +7,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from coloc_dist.boxes import area
 from coloc_dist.recipes.dino import generic
 from coloc_dist.recipes.dino.backbone import Backbone
+from coloc_dist.recipes.dino.backbone.patches import PATCH
 from coloc_dist.recipes.dino.candidates import rate, shortlist
 from coloc_dist.recipes.dino.direction import learn_direction
 from coloc_dist.recipes.dino.search import search, search_window, window_around
@@ -22,7 +23,7 @@ from coloc_dist.workers import Workers
 
 LAYOUT = 1  # of the stored arrays; raise it when `describe` changes
 PEAKS = 3  # patches whose response is an image's evidence: few, so that small objects count
-STILL = 0.1  # weight of a patch that does not move in front of a fixed camera
+STILL = 0.02  # weight of a patch that does not move in front of a fixed camera
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Dino:
 
     @property
     def side(self) -> int:
-        return 2 * 14 * round(self.settings.patches**0.5)  # enough for a 4:1 panorama
+        return 2 * PATCH * round(self.settings.patches**0.5)  # enough for a 4:1 panorama
 
     @property
     def stored(self) -> dict[str, Stored]:
@@ -52,37 +53,28 @@ class Dino:
         return learn_direction(blocks, generic.load(), self.settings.noise, workers)
 
     def propose(self, block: Block, learned: Arrays) -> Proposal:
-        stored = block.load()
         found, evidence, summaries, windows = [], [], [], {}
-        for image, (view, motion) in enumerate(zip(map(View, stored), block.motion(), strict=True)):
-            responses = view.respond(learned["directions"], learned["origin"])
-            focus = (
-                np.ones_like(view.attention) if motion is None else STILL + view.resampled(motion)
-            )
-            found.append(search(view, learned, focus / focus.max()))
-            evidence.append(np.sort(responses[0])[-PEAKS:].mean())
-            summaries.append(view.attention @ view.tokens)
+        for image, (arrays, motion) in enumerate(zip(block.load(), block.motion(), strict=True)):
+            view = View(arrays)
+            found.append(search(view, learned, _focus(view, motion)))
+            evidence.append(_evidence(view, learned))
+            summaries.append(_summary(view))
             window = window_around(found[-1].best, view)
             if area(window) < self.settings.zoom_area and block.given[image] is None:
                 windows[image] = window
         for image, view in zip(windows, self._zoom(block, windows), strict=True):
             found[image] = search_window(found[image], windows[image], view, learned)
 
+        most = self.settings.candidates
         rows = [
-            shortlist(own, self.settings.candidates)
-            if given is None
-            else rate(own, given, View(arrays))
-            for own, given, arrays in zip(found, block.given, stored, strict=True)
+            shortlist(own, most) if given is None else rate(own, given, View(arrays))
+            for own, given, arrays in zip(found, block.given, block.load(), strict=True)
         ]
         boxes, prior, score, instance, layouts = map(np.concatenate, zip(*rows, strict=True))
+        score = score * learned["trust"]
         counts = np.array([len(row.boxes) for row in rows])
-        return Proposal(
-            Candidates(counts, boxes, prior, score, instance, np.array(evidence)),
-            partial(_features, layouts),
-            partial(
-                _features, np.array(summaries) / np.linalg.norm(summaries, axis=1, keepdims=True)
-            ),
-        )
+        candidates = Candidates(counts, boxes, prior, score, instance, np.array(evidence))
+        return Proposal(candidates, partial(_features, layouts), partial(_features, summaries))
 
     def _zoom(self, block: Block, windows: dict[int, NDArray]) -> Iterator[View]:
         if not windows:
@@ -103,6 +95,21 @@ class Dino:
             yield describe(encoded, waiting.popleft())
 
 
+def _focus(view: View, motion: NDArray | None) -> NDArray:
+    focus = np.ones_like(view.attention) if motion is None else STILL + view.resampled(motion)
+    return focus / focus.max()
+
+
+def _evidence(view: View, learned: Arrays) -> float:
+    narrow, _ = view.respond(learned["directions"], learned["origin"])
+    return np.sort(narrow)[-PEAKS:].mean()
+
+
+def _summary(view: View) -> NDArray:
+    salient = view.attention @ view.tokens
+    return salient / np.linalg.norm(salient)
+
+
 def _crop(pixels: NDArray, window: NDArray) -> NDArray:
     height, width = pixels.shape[:2]
     x0, y0, x1, y1 = np.rint(window * [width, height, width, height]).astype(int).tolist()
@@ -110,5 +117,5 @@ def _crop(pixels: NDArray, window: NDArray) -> NDArray:
     return pixels[y0 : max(y1, y0 + 1), x0 : max(x1, x0 + 1)].copy()
 
 
-def _features(vectors: NDArray) -> Features:
-    return Features(vectors.astype(np.float32))
+def _features(vectors: ArrayLike) -> Features:
+    return Features(np.asarray(vectors, np.float32))

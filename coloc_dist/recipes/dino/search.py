@@ -11,8 +11,8 @@ from coloc_dist.recipes.dino.regions import regions
 from coloc_dist.recipes.dino.view import View
 from coloc_dist.recipes.interface import Arrays
 
-# Ways to read the response: a change of its breadth, the share of the peak to cut at, and trust.
-READINGS = (0, 0.5, 1.0), (1, 0.37, 0.3), (-1, 0.6, 0.1)
+LEVEL = 0.5  # share of the peak response at which an object ends
+LOW_LEVEL, LOW_TRUST = 0.37, 0.3  # a second, less trusted, reading takes in its fainter parts
 EDGE = 1.1  # a box's side lies at this multiple of the level
 SMOOTHING = 0.35  # share of a patch's response that comes from its links; it fills holes
 BY_SIZE, BY_STRENGTH = 1.3, 2.7  # how much a larger, or a clearer, object is preferred
@@ -53,8 +53,8 @@ def search(view: View, learned: Arrays, focus: NDArray) -> Found:
     narrow, broad = responses + SMOOTHING * (spread - responses)
     weights = colour_weights(view.colours.astype(np.float32))
     rows = []
-    for change, level, trust in READINGS:
-        response = narrow + np.clip(learned["breadth"] + change, 0, 1) * (broad - narrow)
+    fitting = narrow + learned["breadth"] * (broad - narrow)
+    for response, level, trust in (fitting, LEVEL, 1.0), (broad, LOW_LEVEL, LOW_TRUST):
         relative = _relative(response, focus)
         for patches, whole in regions(view, relative, level):
             own = np.where(relative < level, relative, 0)

@@ -1,0 +1,90 @@
+"""Painted scenes, and a stand-in for the backbone that reads their colours, so no weights.
+
+Red gives a patch's kind, green the instance, and blue how much attention it draws.
+"""
+
+from types import SimpleNamespace
+
+import cv2
+import numpy as np
+
+from coloc_dist.recipes.dino import generic
+from coloc_dist.recipes.dino.backbone.patches import grid_of
+from coloc_dist.recipes.interface import Block
+
+HEIGHT, WIDTH = 120, 160
+OBJECT, PERSON, RIVAL = 250, 200, 150  # kinds; any below 100 is scenery
+SALIENT, DULL = 200, 20
+
+
+def _kinds():
+    statistics = generic.load()
+    spread = np.linalg.cholesky(statistics.covariance + 1e-6 * np.eye(384))
+    kinds = np.random.default_rng(0).normal(size=(256, 384)) @ spread.T
+    kinds -= np.outer(kinds @ statistics.commonest, person := _person(statistics))
+    kinds[PERSON] = person
+    return statistics.mean + kinds
+
+
+def _person(statistics):
+    token = (statistics.covariance + generic.COMMON_RIDGE * np.eye(384)) @ statistics.commonest
+    return token / (token @ statistics.commonest)
+
+
+KINDS = _kinds()
+
+
+class PaintedBackbone:
+    def __init__(self, settings):
+        pass
+
+    def encode(self, images, patches):
+        return (_encode(image, patches) for image in images)
+
+
+def _encode(image, patches):
+    rows, columns = grid_of(*image.shape[:2], patches)
+    small = cv2.resize(image, (columns, rows), interpolation=cv2.INTER_NEAREST_EXACT)
+    kind, instance, salience = small.reshape(-1, 3).T.astype(int)
+    tokens = KINDS[kind] + np.random.default_rng(image.sum()).normal(0, 0.01, (len(kind), 384))
+    tokens /= np.linalg.norm(tokens, axis=1, keepdims=True)
+    places = np.indices((rows, columns)).reshape(2, -1).T
+    links = np.exp(-np.sum((places[:, None] - places) ** 2, axis=2) / 8)
+    links *= 0.01 + ((kind[:, None] == kind) & (instance[:, None] == instance))
+    return SimpleNamespace(
+        tokens=tokens.reshape(rows, columns, -1),
+        attention=((salience + 1) / (salience + 1).sum()).reshape(rows, columns),
+        links=links / links.sum(axis=1, keepdims=True),
+    )
+
+
+def paint(scenery, *things):
+    """Each thing is a kind and a box in fractions, and perhaps a salience."""
+    image = np.full((HEIGHT, WIDTH, 3), (scenery, 0, DULL), np.uint8)
+    for instance, (kind, box, *salience) in enumerate(things, 1):
+        x0, y0, x1, y1 = np.rint(np.multiply(box, [WIDTH, HEIGHT] * 2)).astype(int)
+        image[y0:y1, x0:x1] = kind, 40 * instance, *(salience or [SALIENT])
+    return image
+
+
+def boxes_at_random(count, size=0.4, within=(0, 0, 1, 1)):
+    low, high = np.add(within[:2], 0.03), np.subtract(within[2:], size + 0.03)
+    corners = np.random.default_rng(count).uniform(low, high, (count, 2))
+    return np.hstack([corners, corners + size])
+
+
+def block_of(recipe, images, **fields):
+    stored, count = list(recipe.extract(images)), len(images)
+    groups = fields.get("groups", np.arange(count))
+    defaults = {
+        "load": lambda: stored,
+        "read": lambda indices, side: (images[i] for i in indices),
+        "motion": lambda: [None] * count,
+        "sizes": np.array([image.shape[1::-1] for image in images]),
+        "shots": np.arange(count),
+        "groups": groups,
+        "weights": 1 / np.bincount(groups)[groups],
+        "examples": [None] * count,
+        "given": [None] * count,
+    }
+    return Block(**defaults | fields)

@@ -1,0 +1,89 @@
+import cv2
+import numpy as np
+import pytest
+
+from coloc_dist.recipes.dino import generic, outline
+from coloc_dist.recipes.dino.plain import plain_cells, plain_patches, without_echo
+from coloc_dist.recipes.dino.regions import normalised_cut
+from coloc_dist.recipes.dino.view import CELLS, View, describe
+from tests.dino.painted import OBJECT, RIVAL, PaintedBackbone, boxes_at_random, paint
+
+
+def view_of(image, patches=48):
+    [encoded] = PaintedBackbone(None).encode([image], patches)
+    return encoded, View(describe(encoded, image))
+
+
+def test_a_view_gives_back_the_tokens_and_the_strong_links():
+    encoded, view = view_of(paint(0, (OBJECT, [0.2, 0.2, 0.7, 0.7])))
+    assert np.allclose(view.tokens, encoded.tokens.reshape(-1, 384), atol=3e-3)
+    assert np.allclose(view.links, (encoded.links + encoded.links.T) / 2, atol=0.01)
+
+
+def test_covered_patches_add_up_to_the_boxes_area():
+    boxes = boxes_at_random(5, size=0.3)
+    assert np.allclose(view_of(paint(0))[1].covered(boxes).mean(axis=1), 0.09)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_normalised_cut_finds_planted_groups_and_equals_its_formula(seed):
+    rng = np.random.default_rng(seed)
+    group = rng.permutation(20) < 7
+    links = rng.random((20, 20)) * np.where(group[:, None] == group, 1, 0.05)
+    links = (links + links.T).astype(np.float32)
+    side, cut = normalised_cut(links)
+    assert np.array_equal(side == side[0], group == group[0])
+    across = links[side][:, ~side].sum()
+    assert cut == pytest.approx(across / links[side].sum() + across / links[~side].sum(), rel=1e-4)
+
+
+def test_patches_without_links_are_cut_at_no_cost():
+    links = np.kron(np.eye(3), np.ones((2, 2))).astype(np.float32)
+    side, cut = normalised_cut(links)
+    assert cut < 1e-5
+    assert np.array_equal(side[::2], side[1::2])
+
+
+def test_upsampling_equals_the_joint_bilateral_formula():
+    rng = np.random.default_rng(0)
+    coarse = rng.random((3, 4), np.float32)  # small enough that every patch is within reach
+    colours = rng.uniform(0, 30, (3 * CELLS, 4 * CELLS, 3)).astype(np.float32)
+    smooth = cv2.resize(coarse, None, fx=CELLS, fy=CELLS)
+
+    places = np.moveaxis(np.indices(smooth.shape), 0, -1) / (outline.NEARNESS * CELLS)
+    half_cell = 0.5 / (outline.NEARNESS * CELLS)
+    cells = np.dstack([places + half_cell, colours / outline.LIKENESS])
+    centres = np.dstack([places, colours / outline.LIKENESS])[
+        CELLS // 2 :: CELLS, CELLS // 2 :: CELLS
+    ]
+    weights = np.exp(-np.sum((cells[:, :, None] - centres.reshape(-1, 5)) ** 2, axis=3) / 2)
+    bilateral = (weights @ coarse.ravel() + 0.01 * smooth) / (weights.sum(axis=2) + 0.01)
+    expected = smooth + outline.BY_COLOUR * (bilateral - smooth)
+
+    fine = outline.upsample(coarse, smooth, outline.colour_weights(colours), -1.0)
+    assert np.allclose(fine, expected, atol=2e-3)
+
+
+def test_a_halo_on_a_plain_backdrop_is_removed_and_a_plain_object_kept():
+    colours = np.full((40, 40, 3), 255, np.uint8)
+    colours[12:28, 12:28] = 50
+    response = np.zeros((10, 10), np.float32)
+    response[1:9, 3:7] = 1  # two rows too many, above and below
+    areas = plain_patches(plain_cells(colours), CELLS)
+    kept = without_echo(response.ravel(), areas).reshape(10, 10) > 0.5
+    assert kept[3:7, 3:7].all()
+    assert not kept[[1, 2, 8]].any()
+
+
+def test_generic_statistics_are_balanced_and_find_the_commonest_object(tmp_path):
+    box = [0.25, 0.17, 0.75, 0.83]
+    kinds = [OBJECT] * 20 + [RIVAL, *range(100, 109)]
+    views = [view_of(paint(i, (kind, box)))[1] for i, kind in enumerate(kinds)]
+    generic.fit(views).save(tmp_path / "generic.npz")
+    fitted = generic.load(tmp_path / "generic.npz")
+
+    centre = 3 * 8 + 4
+    common, rare = (views[i].tokens[centre] - fitted.mean for i in (0, 20))
+    assert common @ fitted.commonest > 0.8 > 0.3 > rare @ fitted.commonest
+    unbalanced = np.concatenate([view.tokens for view in views]).mean(axis=0)
+    assert (unbalanced - fitted.mean) @ fitted.commonest > 0.03

@@ -1,0 +1,48 @@
+"""With the real backbone."""
+
+import csv
+import sys
+
+import numpy as np
+from PIL import Image
+
+from coloc_dist.boxes import iou
+from coloc_dist.recipes.dino import generic
+from coloc_dist.recipes.dino.recipe import Dino
+from coloc_dist.settings import Settings
+from coloc_dist.workers import INLINE
+from jobs import fit_dino
+from tests.dino.painted import block_of
+
+
+def test_horses_are_boxed(backbone, shared_data):
+    truth = {}
+    with open(shared_data / "voc2007" / "sample-truth.csv") as table:
+        for row in csv.DictReader(table):
+            if row["label"] == "horse":
+                box = [int(row[corner]) for corner in ("x0", "y0", "x1", "y1")]
+                truth.setdefault(row["path"], []).append(box)
+    paths = sorted(truth)[:16]
+    images = [np.asarray(Image.open(shared_data / "voc2007" / path)) for path in paths]
+    recipe = Dino(Settings.of())
+    block = block_of(recipe, images)
+    found = recipe.propose(block, recipe.learn([block], INLINE)).candidates
+    best = found.boxes[np.cumsum(found.counts) - found.counts] * np.tile(block.sizes, 2)
+    hits = [
+        iou(box[None], np.array(truth[path])).max() > 0.5
+        for box, path in zip(best, paths, strict=True)
+    ]
+    assert sum(hits) >= 11
+
+
+def test_the_job_fits_statistics_on_a_folder_of_photos(backbone, tmp_path, monkeypatch):
+    rng = np.random.default_rng(0)
+    for i in range(3):
+        Image.fromarray(rng.integers(0, 256, (6, 8, 3), np.uint8)).save(tmp_path / f"{i}.png")
+    (tmp_path / "labels.txt").write_text("not a photo")
+    monkeypatch.setattr(sys, "argv", ["fit", str(tmp_path), "--to", str(tmp_path / "out.npz")])
+    fit_dino.main()
+    fitted, shipped = generic.load(tmp_path / "out.npz"), generic.load()
+    for name, array in vars(fitted).items():
+        assert array.shape == getattr(shipped, name).shape
+        assert np.isfinite(array).all()
