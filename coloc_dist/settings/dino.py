@@ -19,12 +19,12 @@ class DinoSettings(Section):
 
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {
-        "prior_weight": 0.3,
-        "discriminability": 0.5,
-        "ridge": 0.1,
-        "dimensions": 64,
+        "prior_weight": 0.25,
+        "similarity": 0.5,
+        "discriminability": 0.7,
+        "ridge": 0.3,
         "temporal": 1.0,
-        "edge_threshold": 0.3,
+        "edge_threshold": 0.3,  # candidates are few, so pruning harder cuts the right path
         "evidence_weight": 2.0,
         "doubtful_score": 0.45,
     },

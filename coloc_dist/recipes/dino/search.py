@@ -61,8 +61,8 @@ def search(view: View, learned: Arrays, focus: NDArray) -> Found:
             own[patches] = relative[patches]
             box = outline(view, weights, own, patches, EDGE * level)
             rows.append((box, trust * whole, focus[patches].sum(), narrow[patches].mean()))
-    boxes, *columns = map(np.array, zip(*rows, strict=True))
-    return Found(boxes, *columns, layouts(view, boxes))
+    boxes, wholes, sizes, strengths = map(np.array, zip(*rows, strict=True))
+    return Found(boxes, wholes, sizes, strengths, layouts(view, boxes))
 
 
 def _relative(response: NDArray, focus: NDArray) -> NDArray:
