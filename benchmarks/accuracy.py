@@ -1,6 +1,6 @@
 """Accuracy on the small public sets. Runs are kept under `--out`, so features are extracted once.
 
-python -m benchmarks.accuracy sets ablation videos noise examples apply --recipe dino --out runs/bench
+python -m benchmarks.accuracy sets ablation videos noise examples apply --recipe dino --out runs
 """
 
 import argparse

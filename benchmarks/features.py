@@ -123,7 +123,8 @@ def main() -> None:
                 command = ["run", f"{root}/in", "--out", f"{root}/a", *flags]
                 print(f"{name}, command line: {coloc(*command)}")
                 print(f"{name}, again: {coloc(*command)}")
-                code = f"import coloc_dist; coloc_dist.colocalize('{root}/in', '{root}/b', **{settings})"
+                call = f"colocalize('{root}/in', '{root}/b', **{settings})"
+                code = f"from coloc_dist import colocalize; {call}"
                 print(f"{name}, Python: {measure('-c', code)}", flush=True)
 
 

@@ -57,8 +57,9 @@ def estimate(classes: dict[str, list[str]], settings: dict) -> None:
     seconds, features, results = cost(sample)
     images = sum(map(len, sample.values()))
     scale = sum(map(len, classes.values())) / images
+    hours = max(seconds - start_up, 0) * scale / 3600
     print(
-        f"Estimated from {images} images: {max(seconds - start_up, 0) * scale / 3600:.3g} core-hours, "
+        f"Estimated from {images} images: {hours:.3g} core-hours, "
         f"{results * scale / 1e9:.3g} GB of results, and {features * scale / 1e9:.3g} GB of "
         "features, which --drop-features frees class by class."
     )

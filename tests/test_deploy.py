@@ -14,7 +14,8 @@ ROOT = Path(__file__).parents[1]
 
 # Starts the job script, with one worker in place of a node's eight, and names the job by its group.
 SBATCH = """#!/bin/sh
-sed 's/--nworkers [0-9]*/--nworkers 1 --host 127.0.0.1 --dashboard-address 127.0.0.1:0/' "$1" > job.sh
+local='--nworkers 1 --host 127.0.0.1 --dashboard-address 127.0.0.1:0'
+sed "s/--nworkers [0-9]*/$local/" "$1" > job.sh
 setsid bash job.sh > job.log 2>&1 &
 echo "Submitted batch job $!"
 """

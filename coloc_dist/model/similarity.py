@@ -118,6 +118,7 @@ def _measure_histograms(
     start = 0
     for describe, size in zip(describers, sizes, strict=True):
         other = describe().histograms if start else own
+        assert other is not None
         pairs = (start <= second) & (second < start + size)
         distances[pairs] = chi_squared(own, other, first[pairs], second[pairs] - start)
         start += size

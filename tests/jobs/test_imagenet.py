@@ -41,7 +41,8 @@ def test_the_study_on_a_tar_of_tars(study, capsys):
 
 def test_a_dry_run_writes_nothing(study, capsys):
     imagenet.main(
-        f"{study}/images --boxes {study}/boxes.csv --out {study}/run --protocol paper --dry-run".split()
+        f"{study}/images --boxes {study}/boxes.csv --out {study}/run "
+        "--protocol paper --dry-run".split()
     )
     assert "Estimated from 8 images" in capsys.readouterr().out
     assert not (study / "run").exists()

@@ -63,7 +63,8 @@ def test_tiny_blank_and_unreadable_classes(run, tmp_path, options, request):
     (tmp_path / "in/junk/a.jpg").write_bytes(b"")
     result = run(tmp_path / "in", **options)
     assert result.failed == {}
-    assert {it.label: it.images for it in result.classes} == dict(blank=3, junk=0, one=1, two=2)
+    images = {record.label: record.images for record in result.classes}
+    assert images == {"blank": 3, "junk": 0, "one": 1, "two": 2}
     assert np.isfinite(result.boxes["score"]).all()
 
 

@@ -1,0 +1,44 @@
+from functools import partial
+
+import numpy as np
+import pytest
+
+from coloc_dist.model import choose, pose
+from coloc_dist.model.doubts import doubts
+from coloc_dist.recipes.interface import Candidates, Features, Proposal
+from coloc_dist.settings.model import ModelSettings
+from coloc_dist.workers import INLINE
+
+IMAGES = 40
+
+
+def found(second_kind=0, score=0.8, groups=None):
+    vectors = np.random.default_rng(0).normal(size=(IMAGES, 30)).astype(np.float32)
+    vectors[:second_kind] += 2
+    ones = np.ones(IMAGES)
+    boxes = np.tile([0.0, 0, 1, 1], (IMAGES, 1))
+    candidates = Candidates(ones.astype(int), boxes, ones, score * ones, ones < 0, ones)
+    described = partial(Features, vectors)
+    groups = np.arange(IMAGES) if groups is None else groups
+    problem = pose([Proposal(candidates, described, described)], groups, groups, ModelSettings())
+    return " ".join(doubts(problem, choose(problem, ModelSettings()), groups, 0.5, INLINE))
+
+
+def test_a_sound_class_raises_no_doubt():
+    assert found() == ""
+
+
+@pytest.mark.parametrize(
+    ("options", "doubt"),
+    [
+        ({"second_kind": 12}, "two kinds (70% and 30%)"),
+        ({"score": 0.3}, "median score 0.30"),
+        ({"groups": np.zeros(IMAGES, int)}, "only one photo or video"),
+    ],
+)
+def test_doubts(options, doubt):
+    assert doubt in found(**options)
+
+
+def test_two_videos_are_not_two_kinds():
+    assert found(second_kind=20, groups=np.repeat([0, 1], 20)) == ""
