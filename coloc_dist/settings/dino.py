@@ -23,11 +23,11 @@ PRESETS: dict[str, dict[str, Any]] = {
         "similarity": 0.5,
         "discriminability": 0.7,
         "ridge": 0.3,
-        "temporal": 1.0,
+        "temporal": 0.3,
         "edge_threshold": 0.3,  # candidates are few, so pruning harder cuts the right path
         "evidence_weight": 2.0,
         "doubtful_score": 0.45,
     },
     "fast": {"patches": 110, "zoom_patches": 64, "zoom_area": 0.2},
-    "best": {"patches": 500, "zoom_patches": 350, "zoom_area": 0.5},
+    "best": {"zoom_patches": 400, "zoom_area": 0.5},
 }

@@ -14,7 +14,7 @@ from coloc_dist.recipes.interface import Arrays, Block
 CUT = 0.45  # of an image's peak response: above is object, below is background
 ATTENTION = 0.5  # its power in a patch's weight; more favours faces over bodies
 LONE = 1.5  # added to that in a class of one group, where nothing else is a guide
-NOTICED = 0.7  # times the mean attention, under which a patch is backdrop however it responds
+NOTICED = 1.2  # times the mean attention, under which a patch is backdrop however it responds
 FAINT = 1e-6  # a weight that counts only where there is nothing else
 
 
