@@ -126,8 +126,9 @@ def test_outsiders_have_the_least_evidence_and_the_lowest_scores():
 
 
 def test_images_cropped_to_the_object_keep_their_whole_frame():
-    body, head = (RIVAL, [0, 0, 1, 1], 100), (OBJECT, [0.3, 0.3, 0.7, 0.7], 140)
-    crops = [paint(i, body, head, (i, [0, 0, 0.1, 0.1], DULL)) for i in range(8)]
+    body, head = (RIVAL, [0, 0, 1, 1]), (OBJECT, [0.3, 0.3, 0.7, 0.7], 255)
+    corners = [0, 0, 0.4, 0.3], [0.6, 0.7, 1, 1]
+    crops = [paint(i, body, head, *((i, box, DULL) for box in corners)) for i in range(8)]
     assert overlaps(propose(crops), [[0, 0, 1, 1]] * 8).min() > 0.9
 
 
