@@ -29,5 +29,5 @@ PRESETS: dict[str, dict[str, Any]] = {
         "doubtful_score": 0.45,
     },
     "fast": {"patches": 110, "zoom_patches": 64, "zoom_area": 0.2},
-    "best": {"zoom_patches": 400, "zoom_area": 0.5},
+    "best": {"patches": 500, "zoom_patches": 350},
 }

@@ -10,6 +10,7 @@ from coloc_dist.settings import Settings
 from coloc_dist.workers import INLINE
 from tests.dino.painted import (
     DULL,
+    KINDS,
     OBJECT,
     PERSON,
     RIVAL,
@@ -125,11 +126,24 @@ def test_outsiders_have_the_least_evidence_and_the_lowest_scores():
         assert values[8:].max() < values[:8].min() - 0.2
 
 
-def test_images_cropped_to_the_object_keep_their_whole_frame():
+def test_in_images_cropped_to_the_object_its_body_is_not_taken_for_context(monkeypatch):
     body, head = (RIVAL, [0, 0, 1, 1]), (OBJECT, [0.3, 0.3, 0.7, 0.7], 255)
-    corners = [0, 0, 0.4, 0.3], [0.6, 0.7, 1, 1]
+    corners = [0, 0, 0.3, 0.6], [0.7, 0.4, 1, 1]
     crops = [paint(i, body, head, *((i, box, DULL) for box in corners)) for i in range(8)]
-    assert overlaps(propose(crops), [[0, 0, 1, 1]] * 8).min() > 0.9
+
+    def response_to_the_body():
+        learned = DINO.learn([block_of(DINO, crops)], INLINE)
+        narrow, _ = learned["directions"]
+        return narrow @ (KINDS[RIVAL] / np.linalg.norm(KINDS[RIVAL]) - learned["origin"])
+
+    assert response_to_the_body() > 0.8
+    monkeypatch.setattr(direction, "FEWEST_CROPS", 9)
+    assert response_to_the_body() < 0.5
+
+
+def test_unrelated_photos_get_low_scores():
+    unrelated = [paint(i, (100 + i, box)) for i, box in enumerate(BOXES)]
+    assert propose(unrelated).candidates.score.max() < DINO.settings.doubtful_score
 
 
 def test_a_class_of_one_image_gets_its_salient_object():
