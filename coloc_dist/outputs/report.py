@@ -98,7 +98,7 @@ def _class_content(
     gallery = Gallery.of(results, most)
     try:
         skipped = run.table("skipped", record.label).select(["path", "reason"]).to_pylist()
-    except FileNotFoundError:  # the class has not got that far
+    except ColocError:  # the class has not got that far
         skipped = []
     scores = Counter(shown_score(float(result.scores[0])) for result in results if result.present)
     content = gallery.as_json(record.label, truth) | {
