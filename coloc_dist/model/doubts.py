@@ -10,7 +10,7 @@ from coloc_dist.workers import Workers
 LEAST_GROUPS = 16  # fewer points fall into two clusters by chance
 MOST_GROUPS = 512
 LEAST_KIND = 0.2  # share of a class that makes a second kind, not a few strays
-TWO_KINDS = 0.2  # of the variance, between the kinds; lower also flags front and side views
+TWO_KINDS = 0.28  # of the variance, between the kinds; lower also flags front and side views
 
 
 def doubts(
@@ -23,15 +23,15 @@ def doubts(
     if score < least_score:
         found.append(f"its boxes are faint or unstable (median score {score:.2f})")
 
-    # One box for each video or set of copies, which would otherwise be a cluster by itself.
+    # One image for each video or set of copies, which would otherwise be a cluster by itself.
     firsts = np.unique(groups[choice.present], return_index=True)[1]
-    boxes = choice.selected[choice.present][firsts[:: len(firsts) // MOST_GROUPS + 1]]
-    if len(boxes) >= LEAST_GROUPS:
-        wanted = problem.embedding.split(np.isin(np.arange(len(problem.embedding)), boxes))
-        points = np.concatenate(workers.map(np.compress, wanted, problem.embedding.points, axis=0))
+    images = np.flatnonzero(choice.present)[firsts[:: len(firsts) // MOST_GROUPS + 1]]
+    if len(images) >= LEAST_GROUPS:
+        wanted = problem.whole.split(np.isin(np.arange(len(groups)), images))
+        points = np.concatenate(workers.map(np.compress, wanted, problem.whole.points, axis=0))
         between, smaller = best_split(points)
         if between > TWO_KINDS:
-            found.append(f"its boxes fall into two kinds ({1 - smaller:.0%} and {smaller:.0%})")
+            found.append(f"its images fall into two kinds ({1 - smaller:.0%} and {smaller:.0%})")
     return found
 
 

@@ -32,8 +32,8 @@ class Problem:
     images: Objective | None
     """The image model alone, over images. Only a noisy set has one."""
     edges: sparse.csr_array
-    embedding: Embedding
-    """Of the boxes."""
+    whole: Embedding
+    """Of the images."""
 
 
 def pose(
@@ -59,16 +59,17 @@ def pose(
     )
     if edges.nnz and settings.temporal and settings.video_model == "video":
         terms.append((settings.temporal, laplacian(edges + edges.T, size)))
-    if not settings.noise:
-        return Problem(candidates, Objective(Sum(terms, size), c), None, edges, embedding)
 
     describers = workers.keep(attrgetter("image_features"), proposals)
     whole = embed(describers, [len(p.counts) for p in parts], settings.dimensions, workers)
+    if not settings.noise:
+        return Problem(candidates, Objective(Sum(terms, size), c), None, edges, whole)
+
     images = _image_model(whole, groups, settings, workers)
     alpha = settings.image_weight
     H = Sum([*terms, (alpha, OverImages(images.H, counts))], size, alpha * images.H.diagonal())
     doubt = alpha * images.c + settings.evidence_weight * _shortfall(candidates.evidence)
-    return Problem(candidates, Objective(H, c + np.repeat(doubt, counts)), images, edges, embedding)
+    return Problem(candidates, Objective(H, c + np.repeat(doubt, counts)), images, edges, whole)
 
 
 def concatenate(parts: Sequence[Candidates]) -> Candidates:

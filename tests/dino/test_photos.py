@@ -4,15 +4,24 @@ import csv
 import sys
 
 import numpy as np
+import pytest
 from PIL import Image
 
 from coloc_dist.boxes import iou
+from coloc_dist.demo import paste, scene
 from coloc_dist.recipes.dino import generic
 from coloc_dist.recipes.dino.recipe import Dino
 from coloc_dist.settings import Settings
 from coloc_dist.workers import INLINE
 from jobs import fit_dino
 from tests.dino.painted import block_of
+
+
+def best_boxes(images):
+    recipe = Dino(Settings.of())
+    block = block_of(recipe, images)
+    found = recipe.propose(block, recipe.learn([block], INLINE)).candidates
+    return found.boxes[np.cumsum(found.counts) - found.counts] * np.tile(block.sizes, 2)
 
 
 def test_horses_are_boxed(backbone, shared_data):
@@ -24,15 +33,23 @@ def test_horses_are_boxed(backbone, shared_data):
                 truth.setdefault(row["path"], []).append(box)
     paths = sorted(truth)[:16]
     images = [np.asarray(Image.open(shared_data / "voc2007" / path)) for path in paths]
-    recipe = Dino(Settings.of())
-    block = block_of(recipe, images)
-    found = recipe.propose(block, recipe.learn([block], INLINE)).candidates
-    best = found.boxes[np.cumsum(found.counts) - found.counts] * np.tile(block.sizes, 2)
     hits = [
         iou(box[None], np.array(truth[path])).max() > 0.5
-        for box, path in zip(best, paths, strict=True)
+        for box, path in zip(best_boxes(images), paths, strict=True)
     ]
     assert sum(hits) >= 11
+
+
+@pytest.mark.parametrize("backdrop", ["washes", "flat", "grain", "white"])
+def test_a_backdrop_that_all_images_share_is_not_the_object(backbone, backdrop):
+    rng = np.random.default_rng(0)
+    images, truth = zip(*(scene("ladybird", rng) for _ in range(6)), strict=True)
+    if backdrop != "washes":
+        shape = images[0].shape
+        levels = {"flat": (60, 220, 3), "grain": (90, 170, shape), "white": (255, 256, 3)}[backdrop]
+        behind = (np.full(shape, rng.integers(*levels), np.uint8) for _ in truth)
+        images = [paste(image, "ladybird", box) for image, box in zip(behind, truth, strict=True)]
+    assert iou(best_boxes(images), np.array(truth)).diagonal().min() > 0.7
 
 
 def test_the_job_fits_statistics_on_a_folder_of_photos(backbone, tmp_path, monkeypatch):

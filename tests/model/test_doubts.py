@@ -14,7 +14,7 @@ IMAGES = 40
 
 def found(second_kind=0, score=0.8, groups=None):
     vectors = np.random.default_rng(0).normal(size=(IMAGES, 30)).astype(np.float32)
-    vectors[:second_kind] += 2
+    vectors[:second_kind] += 3
     ones = np.ones(IMAGES)
     boxes = np.tile([0.0, 0, 1, 1], (IMAGES, 1))
     candidates = Candidates(ones.astype(int), boxes, ones, score * ones, ones < 0, ones)

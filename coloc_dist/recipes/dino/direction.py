@@ -21,6 +21,7 @@ SMALL, LARGE = 0.07, 0.17  # typical shares of an image that the narrow and the 
 FRAMED, CROPPED = 0.47, 0.55  # how far objects reach the sides: at most in photos, and in crops
 EXAMPLE_SHARE = 0.9  # of the object mean that many examples hold; one holds a third of that
 FEWEST_CROPS = 5  # groups; the direction of fewer responds all over any photo
+EVERYWHERE = 0.95  # share of the patches; even a crop has more background, so this is a backdrop
 UNRELATED, RELATED = 0.25, 0.45  # whitened cosines between the objects of a mixture, and a class
 LEAST_TRUST = 0.3  # the factor on a mixture's scores
 RIVALRY = 2.0  # weight in the covariance of what examples leave out; more mutes the object too
@@ -65,7 +66,8 @@ def learn_direction(
         targets = _of_others(objects - generic.mean, shares, groups)
         if turn == 0:
             # In images cropped to the object, the border is object too, and nothing is context.
-            reach = shares @ reaches if count >= FEWEST_CROPS else 0
+            telling = count >= FEWEST_CROPS and shares @ extents < EVERYWHERE
+            reach = shares @ reaches if telling else 0
             framed = float(np.interp(reach, [FRAMED, CROPPED], [1, 0]))
         if turn == ESCORT_ROUND:
             # People ride, hold and wear things. Unless they are the class, they are its escort.
