@@ -71,7 +71,7 @@ class Bench:
         rest = table("rest.csv", range(5, len(rows)))
         for count in (0, 1, 5):
             self.score("sample", examples=table("examples.csv", range(count)) if count else None)
-            show(f"sample, {count} examples", evaluate(self.out / "sample", rest))
+            show(f"sample, {count} examples", evaluate(self.out / "sample", rest), by_class=True)
 
     def apply(self) -> None:
         """Learn from every other image of each class, and box the rest."""

@@ -85,20 +85,28 @@ def rivals(lessons: Sequence[Lesson]) -> NDArray:
 def find_objects(lessons: Sequence[Lesson], directions: NDArray, escorted: bool) -> list[tuple]:
     """For each image, what its own direction finds.
 
-    That is the object's mean token, its peak response, its share of the image, the share of the
-    image's sides that it reaches, and the share of it that is the commonest object.
+    That is the object's mean token, its peak response, its share of the image, how far it
+    reaches over the image, and the share of it that is the commonest object.
     """
     rows = []
     for lesson, direction in zip(lessons, directions, strict=True):
         view = View(lesson.arrays)
         on, weights, response = _object(lesson, view, direction, escorted)
-        noticed = view.attention * len(response) > NOTICED
-        clear = (noticed & (lesson.allowed * response > 0.5)).reshape(view.grid)
-        reach = np.mean([clear[[0, -1]].any(axis=1), clear[:, [0, -1]].any(axis=0)])
-        reach -= 2 / np.sqrt(len(response))  # larger patches reach a side sooner
-        extent = np.mean(on)
+        extent, reach = np.mean(on), _reach(view, lesson.allowed * response)
         rows.append((_mean(view, weights), response.max(), extent, reach, weights @ lesson.common))
     return rows
+
+
+def _reach(view: View, response: NDArray) -> float:
+    """The mean of two signs of a crop: the sides that the object touches, and its spread."""
+    noticed = view.attention * len(response) > NOTICED
+    clear = (noticed & (response > 0.5)).reshape(view.grid)
+    sides = np.mean([clear[[0, -1]].any(axis=1), clear[:, [0, -1]].any(axis=0)])
+    sides -= 2 / np.sqrt(len(response))  # larger patches reach a side sooner
+    mass = view.attention * np.maximum(response, 0) ** 2 + 1e-9
+    places = np.indices(view.grid).reshape(2, -1) / np.array(view.grid)[:, None]
+    variances = np.diag(np.cov(places, aweights=mass, ddof=0))
+    return float(sides + 12 * np.sqrt(variances.prod())) / 2  # an even cover has a spread of 1
 
 
 def scatters(
