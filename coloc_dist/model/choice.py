@@ -63,7 +63,8 @@ def choose(problem: Problem, settings: ModelSettings, workers: Workers = INLINE)
     alone = solve(problem.images, OnePerImage(np.ones_like(counts), keep))
     outsider_alone = _marginal_costs(problem.images, alone.nearest, np.arange(len(counts)))
     outsider = costs[selected]
-    present = kept | ~_stands_out(outsider, kept, settings.outlier_margin)
+    scores = _shot_means(problem.candidates.score[selected], problem.shots)
+    present = kept | ~_are_outliers(_shot_means(outsider, problem.shots), scores, kept, settings)
     return Choice(selected, present, outsider, outsider_alone, result)
 
 
@@ -74,6 +75,14 @@ def _marginal_costs(objective: Objective, selected: NDArray, image_of: NDArray) 
     return objective.c + 2 * (objective.H @ y) + (1 - 2 * y) * objective.H.diagonal()
 
 
-def _stands_out(costs: NDArray, kept: NDArray, margin: float) -> NDArray:
-    """Whether a cost lies `margin` standard deviations above the mean of the kept images."""
-    return costs > costs[kept].mean() + margin * costs[kept].std() + 1e-6
+def _shot_means(values: NDArray, shots: NDArray) -> NDArray:
+    """A shot is kept or dropped whole."""
+    return (np.bincount(shots, values) / np.maximum(np.bincount(shots), 1))[shots]
+
+
+def _are_outliers(
+    costs: NDArray, scores: NDArray, kept: NDArray, settings: ModelSettings
+) -> NDArray:
+    """Far dearer than the kept images, and low-scored: in a uniform class, little is far."""
+    dear = costs > costs[kept].mean() + settings.outlier_margin * costs[kept].std() + 1e-6
+    return dear & (scores <= settings.outlier_score * np.median(scores[kept]))

@@ -28,6 +28,7 @@ class Objective:
 class Problem:
     candidates: Candidates
     """Of the whole class."""
+    shots: NDArray
     joint: Objective
     images: Objective | None
     """The image model alone, over images. Only a noisy set has one."""
@@ -63,13 +64,15 @@ def pose(
     describers = workers.keep(attrgetter("image_features"), proposals)
     whole = embed(describers, [len(p.counts) for p in parts], settings.dimensions, workers)
     if not settings.noise:
-        return Problem(candidates, Objective(Sum(terms, size), c), None, edges, whole)
+        return Problem(candidates, shots, Objective(Sum(terms, size), c), None, edges, whole)
 
     images = _image_model(whole, groups, settings, workers)
     alpha = settings.image_weight
     H = Sum([*terms, (alpha, OverImages(images.H, counts))], size, alpha * images.H.diagonal())
     doubt = alpha * images.c + settings.evidence_weight * _shortfall(candidates.evidence)
-    return Problem(candidates, Objective(H, c + np.repeat(doubt, counts)), images, edges, whole)
+    return Problem(
+        candidates, shots, Objective(H, c + np.repeat(doubt, counts)), images, edges, whole
+    )
 
 
 def concatenate(parts: Sequence[Candidates]) -> Candidates:

@@ -26,6 +26,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "temporal": 0.3,
         "edge_threshold": 0.3,  # candidates are few, so pruning harder cuts the right path
         "evidence_weight": 2.0,
+        "outlier_score": 0.4,
         "doubtful_score": 0.45,
     },
     "fast": {"patches": 110, "zoom_patches": 64, "zoom_area": 0.2},

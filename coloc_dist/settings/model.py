@@ -29,6 +29,9 @@ class ModelSettings(Section):
     outlier_margin: float = Field(
         3.0, ge=0, description="Standard deviations by which an outsider's cost must stand out."
     )
+    outlier_score: float = Field(
+        1.0, ge=0, description="Share of the median score that an outsider's must not exceed."
+    )
     video_model: Literal["video", "smoothed", "image"] = Field(
         "video", description="Paths through shots, or the paper's two per-frame baselines."
     )

@@ -54,9 +54,15 @@ def test_at_most_the_given_share_is_dropped():
     assert (~chosen(proposal(30, range(9)), noise=0.1).present).sum() <= 3
 
 
+def test_a_nominee_that_scores_well_is_kept():
+    made = proposal(30, [3, 17])
+    made.candidates.score[3 * BOXES : 4 * BOXES] = 0.1
+    assert np.flatnonzero(~chosen(made, noise=0.2, outlier_score=0.4).present).tolist() == [3]
+
+
 def test_a_shot_is_dropped_whole():
     shots = np.repeat(np.arange(10), 3)
-    choice = chosen(proposal(30, [6, 7, 8]), shots, noise=0.2)
+    choice = chosen(proposal(30, [6, 7]), shots, noise=0.2)
     assert np.flatnonzero(~choice.present).tolist() == [6, 7, 8]
 
 
