@@ -5,6 +5,7 @@ python -m benchmarks.features [CASE...]
 
 import argparse
 import itertools
+import logging
 import os
 import shutil
 import tarfile
@@ -93,6 +94,7 @@ def place(folder: Path, on_s3: bool) -> Iterator[str]:
         return
     from moto.server import ThreadedMotoServer
 
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
     server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
     server.start()
     os.environ.update(

@@ -17,26 +17,29 @@ SHARED = Path(__file__).parents[2] / "shared" / "data"
 class Cost:
     wall: float
     core_seconds: float
+    client_seconds: float
     client_mb: float
-    """Peak memory of the command's own process, which holds the embedded scheduler too."""
+    """Core-seconds and peak memory of the command's own process, embedded scheduler included."""
     worker_mb: float
 
     def __str__(self) -> str:
         return (
             f"{self.wall:.1f} s, {self.core_seconds:.1f} core-s, "
-            f"client {self.client_mb:.0f} MB, largest worker {self.worker_mb:.0f} MB"
+            f"client {self.client_seconds:.1f} core-s and {self.client_mb:.0f} MB, "
+            f"largest worker {self.worker_mb:.0f} MB"
         )
 
 
 def measure(*arguments: object) -> Cost:
     """Run Python with these arguments. Memory is sampled ten times a second."""
     before, start = os.times(), time.perf_counter()
-    client = worker = 0
+    own = client = worker = 0
     with psutil.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL) as process:
         children, ticks = [], 0
         while process.poll() is None:
             with suppress(psutil.Error):
                 children = children if (ticks := ticks + 1) % 10 else process.children()
+                own = max(own, sum(process.cpu_times()[:2]))
                 client = max(client, process.memory_info().rss)
                 worker = max([worker, *(child.memory_info().rss for child in children)])
             time.sleep(0.1)
@@ -44,7 +47,7 @@ def measure(*arguments: object) -> Cost:
         raise SystemExit(f"{arguments} failed")
     after = os.times()
     used = sum(after[2:4]) - sum(before[2:4])
-    return Cost(time.perf_counter() - start, used, client / 1e6, worker / 1e6)
+    return Cost(time.perf_counter() - start, used, own, client / 1e6, worker / 1e6)
 
 
 def coloc(*arguments: object) -> Cost:

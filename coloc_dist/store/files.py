@@ -74,7 +74,7 @@ class Folder:
         return self.fs.exists(f"{self.path}/{name}")
 
     def read(self, name: str, start: int | None = None) -> bytes:
-        return self.fs.cat_file(f"{self.path}/{name}", start)
+        return self.fs.cat_file(f"{self.path}/{name}", start=start)
 
     def write(self, name: str, data: bytes) -> None:
         if not self.is_local:  # an object store publishes atomically by itself

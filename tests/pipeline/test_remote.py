@@ -20,6 +20,7 @@ def test_sources_and_results_on_s3(s3, photos, undisturbed, tmp_path):
     boxes = Run.open("s3://study/run").table("boxes")
     assert boxes["path"][0].as_py() == "s3://study/photos/fish/0-000.png"
     assert boxes.drop("path") == undisturbed.drop("path")
+    assert "48 images in 3 classes" in coloc(*arguments).stdout
     again = coloc(*arguments, "--similarity", 0, "--drop-features")
     assert "48 images in 3 classes" in again.stdout and "(0 newly extracted)" in again.stdout
 
