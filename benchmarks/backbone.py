@@ -1,4 +1,4 @@
-"""The CPU backbone's start, speed and memory, and its agreement with transformers in float32.
+"""The CPU backbone's start, speed and memory, and its agreement with torch in float32.
 
 Usage: python -m benchmarks.backbone [FOLDER_OF_JPEGS]. The agreement needs the `gpu` extra.
 """

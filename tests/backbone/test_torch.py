@@ -1,7 +1,5 @@
 """The torch path against plain transformers, and the ONNX path against it."""
 
-import threading
-
 import numpy as np
 import pytest
 
@@ -30,15 +28,25 @@ def assert_agree(one, other, cosine, correlation):
     assert np.corrcoef(one.links.ravel(), other.links.ravel())[0, 1] > correlation
 
 
-def test_maps_are_the_models_own(exact, scene):
+def test_it_is_the_published_network(exact, scene):
+    transformers = pytest.importorskip("transformers", reason="needs the peers group")
+    config = transformers.Dinov2WithRegistersConfig(
+        hidden_size=384, num_attention_heads=6, patch_size=14, image_size=518
+    )
+    tensors = {name: torch.from_numpy(tensor) for name, tensor in Weights.at(None).read().items()}
+    tensors["embeddings.mask_token"] = torch.zeros(1, 384)
+    model = transformers.Dinov2WithRegistersModel.from_pretrained(
+        None, config=config, state_dict=tensors, attn_implementation="eager"
+    )
     pixels = scene(56, 84)
-    (encoded,) = exact([pixels])
     values = (pixels / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
-    exact.model.set_attn_implementation("eager")
     with torch.no_grad():
-        maps = exact.model(torch.tensor(values).permute(2, 0, 1)[None], output_attentions=True)
-    exact.model.set_attn_implementation("sdpa")
-    last, links = maps.attentions[11][0, :, 0, 5:], maps.attentions[8][0, :4, 5:, 5:]
+        output = model(torch.tensor(values).permute(2, 0, 1)[None], output_attentions=True)
+
+    (encoded,) = exact([pixels])
+    tokens = torch.nn.functional.normalize(output.last_hidden_state[0, 5:])
+    assert np.allclose(encoded.tokens.reshape(-1, 384), tokens, atol=1e-4)
+    last, links = output.attentions[11][0, :, 0, 5:], output.attentions[8][0, :4, 5:, 5:]
     for ours, heads in ((encoded.attention.ravel(), last), (encoded.links, links)):
         assert np.allclose(ours, (heads / heads.sum(-1, keepdim=True)).mean(0), atol=1e-4)
 
@@ -56,30 +64,6 @@ def test_half_precision_agrees(exact, scene):
     assert_agree(half, full, cosine=0.999, correlation=0.999)
 
 
-def test_batches_keep_the_order(exact, scene, monkeypatch):
-    monkeypatch.setattr(gpu, "WINDOW", 3)
-    images = [scene(28, width, seed) for seed, width in enumerate([28, 42, 28, 42, 42])]
-    for image, batched in zip(images, exact(images), strict=True):
-        (alone,) = exact([image])
-        assert np.allclose(batched.tokens, alone.tokens, atol=1e-4)
-
-
-def test_decoding_runs_ahead_and_its_errors_arrive(exact, scene, monkeypatch):
-    monkeypatch.setattr(gpu, "WINDOW", 1)
-    ahead = threading.Event()
-
-    def images():
-        yield scene(28, 28)
-        ahead.set()
-        raise ColocError("cannot decode")
-
-    results = exact(images())
-    next(results)
-    assert ahead.wait(60)
-    with pytest.raises(ColocError, match="cannot decode"):
-        next(results)
-
-
 def test_without_a_gpu_the_error_says_so(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(ColocError, match=r"no CUDA GPU.*--device cpu"):
@@ -92,3 +76,12 @@ def test_cuda_agrees_with_the_cpu(exact, scene):
     on_gpu = Backbone(BackboneSettings(device="cuda")).encode(images, 150)
     for ours, theirs in zip(on_gpu, exact(fit(image, 150) for image in images), strict=True):
         assert_agree(ours, theirs, cosine=0.999, correlation=0.999)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+def test_on_cuda_an_image_does_not_depend_on_the_others(backbone, scene):
+    encode = Backbone(BackboneSettings(device="cuda")).encode
+    images = [scene(240, width, seed) for seed, width in enumerate([320, 320, 280, 200, 320])]
+    for one, other in zip(encode(images, 300), [*encode(images[::-1], 300)][::-1], strict=True):
+        assert np.array_equal(one.tokens, other.tokens)
+        assert np.array_equal(one.links, other.links)

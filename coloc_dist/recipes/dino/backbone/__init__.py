@@ -36,7 +36,7 @@ class Backbone:
             "model": MODEL,
             "sha256": Weights.at(self.settings.weights).sha256,
             "device": self.settings.device,
-            "numerics": cpu.NUMERICS if self.settings.device == "cpu" else "float16",
+            "numerics": cpu.NUMERICS if self.settings.device == "cpu" else "float16-2",
         }
 
     def prepare(self) -> None:
@@ -44,10 +44,7 @@ class Backbone:
         self._encoder()
 
     def encode(self, images: Iterable[NDArray], patches: int) -> Iterator[Encoded]:
-        """Encode each `(height, width, 3)` uint8 RGB image, resized to at most `patches` patches.
-
-        On a GPU, another thread draws from `images` ahead of the results.
-        """
+        """Encode each `(height, width, 3)` uint8 RGB image, in at most `patches` patches."""
         return self._encoder()(fit(image, patches) for image in images)
 
     def _encoder(self) -> Encoder:
@@ -63,7 +60,6 @@ def _load(weights: Weights, device: str) -> Encoder:
         from coloc_dist.recipes.dino.backbone.gpu import Encoder as GpuEncoder
     except ImportError as error:
         raise ColocError(
-            f"--device cuda needs torch and transformers ({error}). "
-            "Install coloc_dist[gpu], or use --device cpu."
+            f"--device cuda needs torch ({error}). Install coloc_dist[gpu], or use --device cpu."
         ) from None
     return GpuEncoder(weights)

@@ -4,12 +4,10 @@ import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from coloc_dist.errors import ColocError
-from coloc_dist.recipes.dino.backbone.patches import PATCH, TRAINED_GRID, Encoded
+from coloc_dist.recipes.dino.backbone.patches import Encoded, inputs
 from coloc_dist.recipes.dino.backbone.weights import Weights, hub_home
 
 NUMERICS = "int8-2"
@@ -32,19 +30,6 @@ class Encoder:
     def __call__(self, images: Iterable[NDArray]) -> Iterator[Encoded]:
         for pixels in images:
             yield Encoded.of(pixels, *self.session.run(None, inputs(pixels)))
-
-
-def inputs(pixels: NDArray) -> dict[str, NDArray]:
-    """A row of pixels for each patch, and how to fit the trained positions to this grid."""
-    rows, columns = pixels.shape[0] // PATCH, pixels.shape[1] // PATCH
-    patches = pixels.reshape(rows, PATCH, columns, -1).swapaxes(1, 2).reshape(rows * columns, -1)
-    return {"patches": patches, "rows": _resampling(rows), "columns": _resampling(columns)}
-
-
-def _resampling(size: int) -> NDArray:
-    """`(size, 37)`: antialiased bicubic interpolation along one axis, as the model was trained."""
-    identity = Image.fromarray(np.eye(TRAINED_GRID, dtype=np.float32))
-    return np.asarray(identity.resize((TRAINED_GRID, size), Image.Resampling.BICUBIC))
 
 
 def converted(weights: Weights) -> bytes:

@@ -1,33 +1,33 @@
-"""The network through torch and transformers, in batches. Importing it needs the `gpu` extra."""
+"""The network through torch. Importing it needs the `gpu` extra."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from itertools import islice, product
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from transformers import Dinov2WithRegistersConfig, Dinov2WithRegistersModel
+from torch import Tensor
+from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from coloc_dist.errors import ColocError
+from coloc_dist.recipes.dino.backbone.folding import Linear, fold
 from coloc_dist.recipes.dino.backbone.patches import (
-    DEVIATION,
     HEADS,
-    LAYERS,
-    MEAN,
-    PATCH,
     PROBED,
     TRAINED_GRID,
     WIDTH,
     Encoded,
+    inputs,
 )
 from coloc_dist.recipes.dino.backbone.weights import Weights
 
-WINDOW = 64  # images sorted into batches at a time; trades memory for fuller batches
+# Not cuDNN's, which compiles a plan for each number of tokens.
+ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class Encoder:
+    """One image at a time: in a batch, an image's last bits would depend on the others."""
+
     def __init__(
         self, weights: Weights, device: str = "cuda", dtype: torch.dtype = torch.float16
     ) -> None:
@@ -36,58 +36,48 @@ class Encoder:
                 f"torch {torch.__version__} finds no CUDA GPU. Check the driver with nvidia-smi "
                 "and that torch is a CUDA build, or use --device cpu."
             )
-        config = Dinov2WithRegistersConfig(
-            hidden_size=WIDTH,
-            num_attention_heads=HEADS,
-            num_hidden_layers=LAYERS,
-            patch_size=PATCH,
-            image_size=PATCH * TRAINED_GRID,
-        )
-        tensors = {name: torch.from_numpy(tensor) for name, tensor in weights.read().items()}
-        tensors["embeddings.mask_token"] = torch.zeros(1, WIDTH)
-        model = Dinov2WithRegistersModel.from_pretrained(
-            None, config=config, state_dict=tensors, dtype=dtype
-        )
-        self.model = torch.nn.Module.to(model, device)
-        self.device = device
-        self.probes = []
-        for index, part in product(PROBED, ("query", "key")):
-            name = f"encoder.layer.{index}.attention.attention.{part}"
-            linear = [tensors[f"{name}.{kind}"].to(device, dtype) for kind in ("weight", "bias")]
-            self.probes.append((index, linear))
+
+        def moved(array: NDArray, dtype: torch.dtype = torch.float32) -> Tensor:
+            return torch.tensor(array, dtype=dtype, device=device)
+
+        def joined(*parts: Linear, dtype: torch.dtype = dtype) -> tuple[Tensor, Tensor]:
+            matrix, bias = np.hstack([p.matrix for p in parts]), np.hstack([p.bias for p in parts])
+            return moved(np.ascontiguousarray(matrix.T), dtype), moved(bias, dtype)
+
+        network = fold(weights.read())
+        self.device, self.dtype = device, dtype
+        self.embed = joined(network.embed, dtype=torch.float32)
+        self.positions = moved(network.positions.reshape(TRAINED_GRID, -1))
+        self.special = moved(network.special)
+        self.layers = [
+            (joined(it.query, it.key, it.value), *map(joined, (it.attended, it.widen, it.narrow)))
+            for it in network.layers
+        ]
+        self.final = joined(network.final)
 
     def __call__(self, images: Iterable[NDArray]) -> Iterator[Encoded]:
-        for window in _prefetched(iter(images)):
-            batches = defaultdict(list)
-            for index, pixels in enumerate(window):
-                batches[pixels.shape].append(index)
-            encoded: dict[int, Encoded] = {}
-            for batch in batches.values():
-                outputs = self._forward(np.stack([window[index] for index in batch]))
-                for index, *arrays in zip(batch, *outputs, strict=True):
-                    encoded[index] = Encoded.of(window[index], *arrays)
-            yield from (encoded[index] for index in range(len(window)))
+        for pixels in images:
+            given = {k: torch.tensor(it, device=self.device) for k, it in inputs(pixels).items()}
+            with torch.inference_mode(), sdpa_kernel(ATTENTION):
+                outputs = self._forward(**given).float().cpu().numpy()
+            yield Encoded.of(pixels, *outputs)
 
-    @torch.inference_mode()
-    def _forward(self, pixels: NDArray) -> list[NDArray]:
-        """The arguments of `Encoded.of`, for a batch of `(images, height, width, 3)`."""
-        batch, mean, deviation = (
-            torch.from_numpy(array).to(self.device) for array in (pixels, MEAN, DEVIATION)
-        )
-        batch = ((batch - mean) / deviation).permute(0, 3, 1, 2)
-        output = self.model(batch, output_hidden_states=True)
-        # Asking the model for its attention maps would rule out the fused attention kernels.
-        arrays = [output.last_hidden_state]
-        for index, linear in self.probes:
-            norm = self.model.get_submodule(f"encoder.layer.{index}.norm1")
-            arrays.append(torch.nn.functional.linear(norm(output.hidden_states[index]), *linear))
-        return [array.float().cpu().numpy() for array in arrays]
+    def _forward(self, patches: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+        """The arguments of `Encoded.of`, stacked."""
+        positions = columns @ (rows @ self.positions).view(-1, TRAINED_GRID, WIDTH)
+        patches = functional.linear(patches.float(), *self.embed) + positions.view(-1, WIDTH)
+        tokens = torch.cat([self.special, patches]).to(self.dtype)
+        probes: list[Tensor] = []
+        for index, (read, attended, widen, narrow) in enumerate(self.layers):
+            heads = functional.linear(_normalised(tokens), *read).view(1, len(tokens), 3, HEADS, -1)
+            if index in PROBED:
+                probes += heads[0, :, :2].flatten(2).unbind(1)
+            mixed = functional.scaled_dot_product_attention(*heads.permute(2, 0, 3, 1, 4))
+            tokens += functional.linear(mixed.transpose(1, 2).reshape(-1, WIDTH), *attended)
+            wide = functional.gelu(functional.linear(_normalised(tokens), *widen))
+            tokens += functional.linear(wide, *narrow)
+        return torch.stack([functional.linear(_normalised(tokens), *self.final), *probes])
 
 
-def _prefetched(images: Iterator[NDArray]) -> Iterator[list[NDArray]]:
-    """Windows of images, each decoded in a thread while the one before is in use."""
-    with ThreadPoolExecutor(1) as thread:
-        coming = thread.submit(lambda: list(islice(images, WINDOW)))
-        while window := coming.result():
-            coming = thread.submit(lambda: list(islice(images, WINDOW)))
-            yield window
+def _normalised(tokens: Tensor) -> Tensor:
+    return functional.rms_norm(tokens, (WIDTH,), eps=1e-6)

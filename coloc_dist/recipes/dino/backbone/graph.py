@@ -40,7 +40,7 @@ class Graph:
 
 
 def build(network: Network) -> bytes:
-    """A model from `cpu.inputs` to the arguments of `Encoded.of`."""
+    """A model from `patches.inputs` to the arguments of `Encoded.of`."""
     op = Graph()
     tokens = _embed(op, network)
     probes = []

@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 PATCH = 14  # pixels on a patch's side
 WIDTH = 384  # of a token
@@ -85,3 +87,17 @@ def fit(image: NDArray, patches: int) -> NDArray:
     # Shrink, then enlarge: a thin strip needs both, and OpenCV averages only if neither side grows.
     image = cv2.resize(image, tuple(map(min, size, (width, height))), interpolation=cv2.INTER_AREA)
     return cv2.resize(image, size, interpolation=cv2.INTER_CUBIC)
+
+
+def inputs(pixels: NDArray) -> dict[str, NDArray]:
+    """A row of pixels for each patch, and how to fit the trained positions to this grid."""
+    rows, columns = pixels.shape[0] // PATCH, pixels.shape[1] // PATCH
+    patches = pixels.reshape(rows, PATCH, columns, -1).swapaxes(1, 2).reshape(rows * columns, -1)
+    return {"patches": patches, "rows": _resampling(rows), "columns": _resampling(columns)}
+
+
+@cache
+def _resampling(size: int) -> NDArray:
+    """`(size, 37)`: antialiased bicubic interpolation along one axis, as the model was trained."""
+    identity = Image.fromarray(np.eye(TRAINED_GRID, dtype=np.float32))
+    return np.asarray(identity.resize((TRAINED_GRID, size), Image.Resampling.BICUBIC))
