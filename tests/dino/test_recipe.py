@@ -194,3 +194,12 @@ def test_blank_tiny_and_thin_images_get_valid_candidates(shape, company):
     ):
         assert len(features().vectors) == len(rows)
         assert np.isfinite(features().vectors).all()
+
+
+def test_an_example_that_agrees_with_the_class_mutes_nothing(monkeypatch):
+    muted = []
+    monkeypatch.setattr(direction, "rivals", lambda lessons: muted.append(lessons) or 0)
+    assert overlaps(propose(scenes(), examples=[BOXES[:1]] + [None] * 7), BOXES).min() > 0.8
+    assert not muted
+    propose(pairs(OBJECT, RIVAL), examples=[LEFT[:1]] + [None] * 7)
+    assert muted

@@ -1,25 +1,34 @@
 """The class direction: a linear response to tokens, about 1 on the object and 0 elsewhere."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from coloc_dist.recipes.dino.generic import COMMON_RIDGE, Generic
-from coloc_dist.recipes.dino.lessons import find_objects, first_look, prepare, rivals, scatters
+from coloc_dist.recipes.dino.generic import COMMON_RIDGE, RIDGE, Generic
+from coloc_dist.recipes.dino.lessons import (
+    find_objects,
+    first_look,
+    prepare,
+    rivals,
+    scatters,
+    strays,
+)
 from coloc_dist.recipes.interface import Arrays, Block
 from coloc_dist.workers import Workers
 
 MOST_BLOCKS = 8  # that a class learns from; accuracy levels off well before
 ROUNDS = 8  # each sheds more of what merely comes with the object
 ESCORT_ROUND = 2  # by which the object is clear enough to tell whether it is the commonest one
-RIDGE = 0.002  # more whitens less: broader objects, and more of their surroundings
 CONTEXT = 1.2  # times the multiple of the context that would just cancel its response
 OWN_BACKGROUND = 0.5  # its share of the last covariance; more shrinks objects to their parts
 EVENNESS = 0.6  # weight of the objects' own scatter in the broad direction; more takes in halos
 SMALL, LARGE = 0.07, 0.17  # typical shares of an image that the narrow and the broad one fit best
 FRAMED, CROPPED = 0.47, 0.55  # how far objects reach: at most in photos, and in crops
-EXAMPLE_SHARE = 0.9  # of the object mean that many examples hold; one holds a third of that
+EXAMPLE_SHARE = 0.9  # of the object mean that many examples hold
+HALF_SAY = 3  # examples that hold half of that; few are too peculiar to be given all
+ASTRAY = 0.2  # share of an unguided object off the examples' boxes at which it is the wrong one
 FEWEST_CROPS = 5  # groups; the direction of fewer responds all over any photo
 EVERYWHERE = 0.95  # share of the patches; even a crop has more background, so this is a backdrop
 UNRELATED, RELATED = 0.25, 0.45  # whitened cosines between the objects of a mixture, and a class
@@ -30,13 +39,26 @@ RIVALRY = 2.0  # weight in the covariance of what examples leave out; more mutes
 def learn_direction(
     blocks: Sequence[Block], generic: Generic, noise: float, workers: Workers
 ) -> Arrays:
-    """Alternate between finding the object's patches and the direction that tells them apart.
+    """Two `directions` from an `origin`.
 
-    Returns two `directions` from an `origin`. The narrow one favours the object's most telling
+    The narrow one favours the object's most telling
     parts, the broad one responds evenly to all of it, and `breadth` is the mix that suits it.
     `trust` is low where the images' objects have little in common.
     """
     blocks = _sample(blocks)
+    unguided = [replace(block, examples=[None] * len(block)) for block in blocks]
+    learned = _alternate(unguided, generic, noise, False, workers)
+    if all(boxes is None for block in blocks for boxes in block.examples):
+        return learned
+    # Muting what examples leave out harms a class that is already right.
+    astray = np.concatenate(workers.map(strays, blocks, direction=learned["directions"][0]))
+    return _alternate(blocks, generic, noise, bool(astray.mean() > ASTRAY), workers)
+
+
+def _alternate(
+    blocks: Sequence[Block], generic: Generic, noise: float, redirect: bool, workers: Workers
+) -> Arrays:
+    """Find the object's patches, then the direction that tells them apart, and so on."""
     weights = np.concatenate([block.weights for block in blocks])
     groups = np.unique(np.concatenate([b.groups for b in blocks]), return_inverse=True)[1]
     examples = np.array([boxes is not None for block in blocks for boxes in block.examples])
@@ -49,8 +71,8 @@ def learn_direction(
     identity = np.eye(len(context))
     covariance = generic.covariance + RIDGE * identity
     shares = weights / weights.sum()
-    say = examples / (examples.sum() + 2)  # few examples are too peculiar to be given all of it
-    if examples.any():
+    say = examples / (examples.sum() + HALF_SAY)
+    if redirect:
         shares = examples / examples.sum()  # the first guess decides which object is found
         covariance += RIVALRY * say.max() * sum(workers.map(rivals, lessons))
     targets = _of_others(salient - generic.attended, shares, groups)

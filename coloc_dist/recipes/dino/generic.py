@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,7 @@ from coloc_dist.recipes.dino.view import View
 SHIPPED = Path(__file__).with_name("generic.npz")
 KINDS = 64  # clusters of patches; more balance finer kinds, from fewer patches each
 ROUNDS = 10
+RIDGE = 0.002  # more whitens less: broader objects, and more of their surroundings
 COMMON_RIDGE = 0.01  # high, so that the commonest object is covered from head to foot
 COMMON_CUT = 0.47  # of the strongest responses, above which a patch belongs to it
 
@@ -25,6 +26,12 @@ class Generic:
     covariance: NDArray
     commonest: NDArray
     """A direction that responds with about 1 to the photos' commonest object: people."""
+
+    @cached_property
+    def whitening(self) -> NDArray:
+        """The matrix that gives tokens, as rows, about equal variance in every direction."""
+        ridged = self.covariance + RIDGE * np.eye(len(self.mean), dtype=np.float32)
+        return np.linalg.inv(np.linalg.cholesky(ridged)).T
 
     def save(self, path: Path) -> None:
         np.savez_compressed(path, allow_pickle=False, **asdict(self))

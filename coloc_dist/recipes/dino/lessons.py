@@ -12,6 +12,7 @@ from coloc_dist.recipes.dino.view import View
 from coloc_dist.recipes.interface import Arrays, Block
 
 CUT = 0.45  # of an image's peak response: above is object, below is background
+EXAMPLE_CUT = 0.25  # the same in a user's box, most of which is object
 ATTENTION = 0.5  # its power in a patch's weight; more favours faces over bodies
 LONE = 1.5  # added to that in a class of one group, where nothing else is a guide
 NOTICED = 1.2  # times the mean attention, under which a patch is backdrop however it responds
@@ -47,8 +48,8 @@ def prepare(block: Block, groups: int) -> list[Lesson]:
         else:
             allowed = np.ones(len(common)) if motion is None else view.resampled(motion)
         allowed = (allowed + FAINT) / (allowed.max() + FAINT)
-        guided = boxes is not None or motion is not None
-        power = ATTENTION + (0 if guided else LONE / groups)
+        power = ATTENTION + (LONE / groups if motion is None else 0)
+        power = power if boxes is None else 0  # a user's box says more than attention does
         salience = allowed * (view.attention / view.attention.max()) ** power
         lessons.append(Lesson(arrays, weight, allowed, salience, common, boxes is not None))
     return lessons
@@ -59,13 +60,24 @@ def first_look(lessons: Sequence[Lesson]) -> list[tuple]:
     rows = []
     for lesson in lessons:
         view = View(lesson.arrays)
-        # A user's box says more than attention does.
         salient = lesson.salience * (1 if lesson.example else np.sqrt(view.attention))
         around = view.attention * (lesson.allowed < 0.1)
         if lesson.example or not around.any():
             around = view.border * (view.attention <= np.median(view.attention)) + FAINT
         rows.append((_mean(view, salient), _mean(view, around)))
     return rows
+
+
+def strays(block: Block, direction: NDArray) -> list[float]:
+    """For each example, the share of what `direction` finds that lies off the user's boxes."""
+    shares = []
+    for arrays, boxes in zip(block.load(), block.examples, strict=True):
+        if boxes is not None:
+            view = View(arrays)
+            [response] = view.respond(direction[None], generic.load().mean)
+            weights = _above(response, CUT, response.max()) * view.attention**ATTENTION
+            shares.append(weights @ _away(view, view.covered(boxes).max(axis=0)) / weights.sum())
+    return shares
 
 
 def rivals(lessons: Sequence[Lesson]) -> NDArray:
@@ -75,7 +87,7 @@ def rivals(lessons: Sequence[Lesson]) -> NDArray:
     for lesson in lessons:
         if lesson.example:
             view = View(lesson.arrays)
-            away = ~binary_dilation((lesson.allowed > 0.3).reshape(view.grid)).ravel()
+            away = _away(view, lesson.allowed)
             weights = view.attention[away] / (view.attention[away].sum() + 0.1)  # 0 for a crop
             rows = (view.tokens[away] - origin) * np.sqrt(weights)[:, None]
             scatter += rows.T @ rows
@@ -104,8 +116,7 @@ def _reach(view: View, response: NDArray) -> float:
     sides = np.mean([clear[[0, -1]].any(axis=1), clear[:, [0, -1]].any(axis=0)])
     sides -= 2 / np.sqrt(len(response))  # larger patches reach a side sooner
     mass = view.attention * np.maximum(response, 0) ** 2 + 1e-9
-    places = np.indices(view.grid).reshape(2, -1) / np.array(view.grid)[:, None]
-    variances = np.diag(np.cov(places, aweights=mass, ddof=0))
+    variances = np.diag(np.cov(view.places, aweights=mass, ddof=0))
     return float(sides + 12 * np.sqrt(variances.prod())) / 2  # an even cover has a spread of 1
 
 
@@ -133,11 +144,20 @@ def _object(
     """Which patches are on the object, their weights, summing to 1, and the response."""
     [response] = view.respond(direction[None], generic.load().mean)
     peak = response[lesson.allowed > 0.5].max()
-    on = (response >= min(CUT * peak, peak)) & (lesson.allowed > 0.1)
+    on = _above(response, EXAMPLE_CUT if lesson.example else CUT, peak) & (lesson.allowed > 0.1)
     if escorted and (on & ~lesson.common).any():
         on &= ~lesson.common
     weights = on * lesson.salience
     return on, (weights / weights.sum()).astype(np.float32), response
+
+
+def _above(response: NDArray, cut: float, peak: float) -> NDArray:
+    return response >= min(cut * peak, peak)  # a peak can be negative
+
+
+def _away(view: View, covered: NDArray) -> NDArray:
+    """The patches that neither lie in the boxes nor touch them."""
+    return ~binary_dilation((covered > 0.3).reshape(view.grid)).ravel()
 
 
 def _mean(view: View, weights: NDArray) -> NDArray:

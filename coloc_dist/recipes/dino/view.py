@@ -98,6 +98,12 @@ class View:
         border[1:-1, 1:-1] = False
         return border.ravel()
 
+    @property
+    def places(self) -> NDArray:
+        """`(2, patches)`: the x and y of each patch's centre, in fractions of the view."""
+        rows, columns = self.grid
+        return (np.indices(self.grid).reshape(2, -1)[::-1] + 0.5) / [[columns], [rows]]
+
     def covered(self, boxes: NDArray) -> NDArray:
         """`(boxes, patches)`: the share of each patch that lies in each box."""
         rows, columns = self.grid
