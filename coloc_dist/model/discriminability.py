@@ -41,7 +41,8 @@ def discriminability(embedding: Embedding, ridge: float, workers: Workers) -> Di
     """`ridge` is κ, in units of the mean variance of a dimension."""
     moments = np.sum(workers.map(_moments, embedding.points), axis=0)
     scatter = np.diag(moments)[:-1] - moments[-1, :-1] ** 2 / len(embedding)
-    penalty = np.append(np.full(len(scatter), ridge * scatter.sum() / max(len(scatter), 1)), 0)
+    typical = max(scatter.sum() / max(len(scatter), 1), 1e-9)  # the points may all coincide
+    penalty = np.append(np.full(len(scatter), ridge * typical), 0)
     inverse = np.linalg.inv(moments + np.diag(penalty))
     leverage = np.concatenate(workers.map(_leverage, embedding.points, inverse=inverse))
     return Discriminability(embedding, inverse, leverage, workers)

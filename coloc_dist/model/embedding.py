@@ -1,7 +1,7 @@
 """A class's features in a few hundred dimensions, block by block."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,6 +39,16 @@ def embed(
     samples = workers.keep(_sample, describers, np.split(sampled, bounds[1:-1]))
     [basis] = workers.keep(_principal_axes, [samples], dimensions=dimensions)
     return Embedding(describers, workers.keep(_project, describers, basis=basis), bounds)
+
+
+def within_images(embedding: Embedding, counts: Sequence[NDArray], workers: Workers) -> Embedding:
+    """Each box less the mean of its image's. `counts` has the boxes of each block's images."""
+    return replace(embedding, points=workers.keep(_centre, embedding.points, counts))
+
+
+def _centre(points: NDArray, counts: NDArray) -> NDArray:
+    means = np.add.reduceat(points, np.cumsum(counts) - counts) / counts[:, None]
+    return points - np.repeat(means.astype(points.dtype), counts, axis=0)
 
 
 def _sample(describe: Describe, sampled: NDArray) -> NDArray:

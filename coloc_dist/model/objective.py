@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from coloc_dist.model.discriminability import discriminability
-from coloc_dist.model.embedding import Embedding, embed
+from coloc_dist.model.embedding import Embedding, embed, within_images
 from coloc_dist.model.operators import OverImages, Sum, Term, laplacian
 from coloc_dist.model.similarity import similarity
 from coloc_dist.model.temporal import TemporalSimilarity, position_and_size, temporal_edges
@@ -52,7 +52,9 @@ def pose(
 
     describers = workers.keep(attrgetter("box_features"), proposals)
     embedding = embed(describers, [len(p.boxes) for p in parts], settings.dimensions, workers)
-    terms = _appearance(embedding, np.repeat(groups, counts), settings, workers)
+    # An image's boxes compete only with each other, so what they share is of no use to A.
+    contrasts = within_images(embedding, [part.counts for part in parts], workers)
+    terms = _appearance(embedding, contrasts, np.repeat(groups, counts), settings, workers)
     c = -settings.prior_weight * np.log(np.maximum(candidates.prior.astype(float), 1e-12))
 
     edges = temporal_edges(
@@ -81,15 +83,19 @@ def concatenate(parts: Sequence[Candidates]) -> Candidates:
 
 
 def _appearance(
-    embedding: Embedding, groups: NDArray, settings: ModelSettings, workers: Workers
+    embedding: Embedding,
+    contrasts: Embedding,
+    groups: NDArray,
+    settings: ModelSettings,
+    workers: Workers,
 ) -> list[tuple[float, Term]]:
-    """L + μA. A term that is switched off is not built."""
+    """L on `embedding`, plus μA on `contrasts`. A term that is switched off is not built."""
     terms: list[tuple[float, Term]] = []
     if settings.similarity:
         S = similarity(embedding, groups, settings.neighbours, settings.bandwidth, workers)
         terms.append((settings.similarity, laplacian(S, len(embedding))))
     if settings.discriminability:
-        A = discriminability(embedding, settings.ridge, workers)
+        A = discriminability(contrasts, settings.ridge, workers)
         terms.append((settings.discriminability, A))
     return terms
 
@@ -100,7 +106,7 @@ def _image_model(
     """L_im + μA_im, and the distance to the mean image: equations 3, 6 and 9 of Tang et al."""
     # The embedding is centred on the mean.
     distances = np.concatenate(workers.map(np.linalg.norm, whole.points, axis=1))
-    H = Sum(_appearance(whole, groups, settings, workers), len(whole))
+    H = Sum(_appearance(whole, whole, groups, settings, workers), len(whole))
     return Objective(H, settings.prior_weight * _shortfall(-distances))
 
 

@@ -21,11 +21,11 @@ PRESETS: dict[str, dict[str, Any]] = {
     "default": {
         "prior_weight": 0.25,
         "similarity": 0.5,
-        "discriminability": 0.7,
-        "ridge": 0.3,
+        "discriminability": 4.0,
+        "dimensions": 128,
         "temporal": 0.3,
         "edge_threshold": 0.3,  # candidates are few, so pruning harder cuts the right path
-        "evidence_weight": 2.0,
+        "evidence_weight": 6.0,
         "outlier_score": 0.4,
         "doubtful_score": 0.45,
     },

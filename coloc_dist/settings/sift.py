@@ -20,12 +20,12 @@ class SiftSettings(Section):
 
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {
-        "discriminability": 3.0,
+        "discriminability": 4.0,
         "prior_weight": 0.35,
         "neighbours": 30,
         "ridge": 2.0,
         "edge_threshold": 0.4,  # objectness boxes jitter, and a stricter cut removes the true path
-        "evidence_weight": 0.2,
+        "evidence_weight": 0.6,
         "outlier_margin": 2.0,
     },
     "fast": {"sift_side": 256, "candidates": 10},

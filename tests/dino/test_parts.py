@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from coloc_dist.recipes.dino import generic, outline
+from coloc_dist.recipes.dino.moments import moments, whitened
 from coloc_dist.recipes.dino.plain import plain_cells, plain_patches, without_echo
 from coloc_dist.recipes.dino.regions import normalised_cut
 from coloc_dist.recipes.dino.view import CELLS, View, describe
@@ -87,3 +88,23 @@ def test_generic_statistics_are_balanced_and_find_the_commonest_object(tmp_path)
     assert common @ fitted.commonest > 0.8 > 0.3 > rare @ fitted.commonest
     unbalanced = np.concatenate([view.tokens for view in views]).mean(axis=0)
     assert (unbalanced - fitted.mean) @ fitted.commonest > 0.03
+
+
+def test_moments_tell_a_whole_object_from_a_part_and_a_pair_at_any_size_or_place():
+    def figure(x0, y0, x1, y1):
+        neck = (2 * y0 + y1) / 3
+        return (OBJECT, [x0, y0, x1, neck]), (RIVAL, [x0, neck, x1, y1])
+
+    def described(things, boxes):
+        image = paint(0, *things)
+        [encoded] = PaintedBackbone(None).encode([image], 768)
+        learned = {"directions": np.zeros((2, 384), np.float32), "origin": np.zeros(384)}
+        return whitened(moments(View(describe(encoded, image)), learned, np.array(boxes)))
+
+    large, small, below = [0.25, 0.125, 0.75, 0.875], [0, 0, 0.25, 0.5], [0, 0.5, 0.25, 1]
+    [whole] = described(figure(*large), [large]).astype(float)
+    others = described(
+        [*figure(*small), *figure(*below)], [small, [0, 0.25, 0.25, 0.5], [0, 0, 0.25, 1]]
+    )
+    same, part, pair = np.linalg.norm(others - whole, axis=1)
+    assert same < min(part, pair) / 2

@@ -7,8 +7,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from coloc_dist.boxes import iou
-from coloc_dist.recipes.dino.search import Found, layouts
-from coloc_dist.recipes.dino.view import View
+from coloc_dist.recipes.dino.search import Found
 
 SAME_BOX = 0.85  # IoU above which two candidates are one
 SUPPORT = 6  # power of IoU by which one box's belief supports another
@@ -25,7 +24,7 @@ class Rated(NamedTuple):
     prior: NDArray
     score: NDArray
     instance: NDArray
-    layouts: NDArray
+    moments: NDArray
 
 
 def shortlist(found: Found, most: int) -> Rated:
@@ -35,12 +34,7 @@ def shortlist(found: Found, most: int) -> Rated:
     for box in np.argsort(-_prior(found, overlap), kind="stable").tolist():
         if len(kept) < most and not (overlap[box, kept] > SAME_BOX).any():
             kept.append(box)
-    return _rated(found, found.boxes[kept], found.layouts[kept])
-
-
-def rate(found: Found, boxes: NDArray, view: View) -> Rated:
-    """The user's boxes, by how well they agree with those found."""
-    return _rated(found, boxes, layouts(view, boxes))
+    return rate(found, found.boxes[kept], found.moments[kept])
 
 
 def _prior(found: Found, overlap: NDArray) -> NDArray:
@@ -48,10 +42,11 @@ def _prior(found: Found, overlap: NDArray) -> NDArray:
     return support / support.max()
 
 
-def _rated(found: Found, boxes: NDArray, features: NDArray) -> Rated:
+def rate(found: Found, boxes: NDArray, moments: NDArray) -> Rated:
+    """Any boxes, the user's too, by how well they agree with those found."""
     overlap = iou(boxes, found.boxes)
     nearest = overlap.argmax(axis=1)
     whole = expit(12 * (overlap - 0.65)) @ found.whole
     cues = np.log(whole + 0.01), found.strength[nearest], np.log(found.size[nearest])
     score = expit(np.dot(SCORE_WEIGHTS, cues) + SCORE_OFFSET)
-    return Rated(boxes, _prior(found, overlap), score, score > LEAST_INSTANCE, features)
+    return Rated(boxes, _prior(found, overlap), score, score > LEAST_INSTANCE, moments)

@@ -1,6 +1,5 @@
 """The `dino` recipe: boxes from a self-supervised ViT's tokens and links."""
 
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -15,6 +14,7 @@ from coloc_dist.recipes.dino.backbone import Backbone
 from coloc_dist.recipes.dino.backbone.patches import PATCH
 from coloc_dist.recipes.dino.candidates import rate, shortlist
 from coloc_dist.recipes.dino.direction import learn_direction
+from coloc_dist.recipes.dino.moments import moments, whitened
 from coloc_dist.recipes.dino.search import search, search_window, window_around
 from coloc_dist.recipes.dino.view import STORED, View, describe
 from coloc_dist.recipes.interface import Arrays, Block, Candidates, Features, Proposal, Stored
@@ -67,14 +67,18 @@ class Dino:
 
         most = self.settings.candidates
         rows = [
-            shortlist(own, most) if given is None else rate(own, given, View(arrays))
+            shortlist(own, most)
+            if given is None
+            else rate(own, given, moments(View(arrays), learned, given))
             for own, given, arrays in zip(found, block.given, block.load(), strict=True)
         ]
-        boxes, prior, score, instance, layouts = map(np.concatenate, zip(*rows, strict=True))
+        boxes, prior, score, instance, described = map(np.concatenate, zip(*rows, strict=True))
         score = score * learned["trust"]
         counts = np.array([len(row.boxes) for row in rows])
         candidates = Candidates(counts, boxes, prior, score, instance, np.array(evidence))
-        return Proposal(candidates, partial(_features, layouts), partial(_features, summaries))
+        return Proposal(
+            candidates, partial(_features, whitened(described)), partial(_features, summaries)
+        )
 
     def _zoom(self, block: Block, windows: dict[int, NDArray]) -> Iterator[View]:
         if not windows:
@@ -84,15 +88,10 @@ class Dino:
         return map(View, self._describe(crops, self.settings.zoom_patches))
 
     def _describe(self, images: Iterable[NDArray], patches: int) -> Iterator[Arrays]:
-        waiting: deque[NDArray] = deque()  # the backbone may read ahead, on another thread
-
-        def noted() -> Iterator[NDArray]:
-            for image in images:
-                waiting.append(image)
-                yield image
-
-        for encoded in Backbone(self.settings).encode(noted(), patches):
-            yield describe(encoded, waiting.popleft())
+        backbone = Backbone(self.settings)
+        for image in images:
+            [encoded] = backbone.encode([image], patches)
+            yield describe(encoded, image)
 
 
 def _focus(view: View, motion: NDArray | None) -> NDArray:

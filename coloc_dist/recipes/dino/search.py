@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coloc_dist.boxes import area, intersection
+from coloc_dist.recipes.dino.moments import moments
 from coloc_dist.recipes.dino.outline import colour_weights, outline
 from coloc_dist.recipes.dino.regions import regions
 from coloc_dist.recipes.dino.view import View
@@ -34,7 +35,7 @@ class Found:
     """Its patches, as far as they are in focus."""
     strength: NDArray
     """Their mean response."""
-    layouts: NDArray
+    moments: NDArray
 
     @property
     def belief(self) -> NDArray:
@@ -62,7 +63,7 @@ def search(view: View, learned: Arrays, focus: NDArray) -> Found:
             box = outline(view, weights, own, patches, EDGE * level)
             rows.append((box, trust * whole, focus[patches].sum(), narrow[patches].mean()))
     boxes, wholes, sizes, strengths = map(np.array, zip(*rows, strict=True))
-    return Found(boxes, wholes, sizes, strengths, layouts(view, boxes))
+    return Found(boxes, wholes, sizes, strengths, moments(view, learned, boxes))
 
 
 def _relative(response: NDArray, focus: NDArray) -> NDArray:
@@ -89,19 +90,3 @@ def search_window(first: Found, window: NDArray, view: View, learned: Arrays) ->
     first = replace(first, whole=first.whole * np.where(seen, SUPERSEDED, 1))
     pairs = ((getattr(closer, field.name), getattr(first, field.name)) for field in fields(Found))
     return Found(*map(np.concatenate, pairs))
-
-
-def layouts(view: View, boxes: NDArray) -> NDArray:
-    """`(boxes, 768)`: the tokens at the top less the bottom, and in the middle less the sides.
-
-    Whole objects of a class agree in these, and parts and groups do not. Mirroring changes none.
-    """
-    thirds = np.array([[x, y, x + 1, y + 1] for y in range(3) for x in range(3)]) / 3
-    sides = boxes[:, 2:] - boxes[:, :2]
-    cells = np.tile(boxes[:, None, :2], 2) + thirds * np.tile(sides[:, None], 2)
-    pooled = view.covered(cells.reshape(-1, 4)) @ view.tokens
-    pooled /= np.linalg.norm(pooled, axis=1, keepdims=True) + 1e-9
-    pooled = pooled.reshape(len(boxes), 3, 3, -1)
-    top, _, bottom = pooled.mean(axis=2).swapaxes(0, 1)
-    left, middle, right = pooled.mean(axis=1).swapaxes(0, 1)
-    return np.hstack([top - bottom, middle - (left + right) / 2]).astype(np.float16)
