@@ -13,19 +13,20 @@ class DinoSettings(Section):
         200, ge=16, le=1200, description="dino: patches of a closer look at a small object."
     )
     zoom_area: float = Field(
-        0.3, ge=0, le=1, description="dino: largest share of an image to look closer at; 0 is off."
+        0.5, ge=0, le=1, description="dino: largest share of an image to look closer at; 0 is off."
     )
 
 
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {
         "prior_weight": 0.25,
-        "similarity": 0.5,
-        "discriminability": 4.0,
+        "neighbours": 40,
+        "discriminability": 6.0,
+        "ridge": 2.5,
         "dimensions": 128,
         "temporal": 0.3,
         "edge_threshold": 0.3,  # candidates are few, so pruning harder cuts the right path
-        "evidence_weight": 6.0,
+        "evidence_weight": 8.0,
         "outlier_score": 0.4,
         "doubtful_score": 0.45,
     },

@@ -13,7 +13,6 @@ LIKENESS = 12.0  # and in 8-bit CIELAB: less follows fainter edges, and more tex
 BY_COLOUR = 0.7  # share of a cell's value that comes from like colours, the rest being bilinear
 TYPICAL = 0.75  # quantile of a region's response that counts as its full strength
 LEAST_PIECE = 0.1  # of the largest piece of a mask; smaller ones do not stretch the box
-HALO = 0.1  # patches by which the response overshoots an object
 TAPS = 2 * REACH + 1
 
 
@@ -31,8 +30,7 @@ def outline(
     x, y, across, down, _ = pieces[pieces[:, 4] >= LEAST_PIECE * pieces[:, 4].max()].T
     height, width = mask.shape
     box = np.array([x.min(), y.min(), (x + across).max(), (y + down).max()])
-    inward = np.array([1, 1, -1, -1]) * (box != [0, 0, width, height])
-    return (box + HALO * CELLS * inward) / [width, height, width, height]
+    return box / [width, height, width, height]
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)

@@ -12,9 +12,9 @@ from scipy.special import expit
 from coloc_dist.recipes.dino.view import View
 
 SHARPEN = 1.5  # power of the links; it mutes the weak ones that leak between objects
-UNLIKE = 2.2  # how strongly unlike halves are held together: they are parts, not two objects
+UNLIKE = 2.8  # how strongly unlike halves are held together: they are parts, not two objects
 DECISIVE = 4.0  # steepness of the belief in a split; less leaves more to the joint choice
-LEAST_BELIEF = 0.03  # under which a region is not worth a candidate
+LEAST_BELIEF = 0.015  # under which a region is not worth a candidate
 LEAST_SHARE = 0.04  # of the responding mass, under which a region is a speck
 EVEN_CUT = 1.3  # cut × √patches at which two like halves are as likely one object as two
 

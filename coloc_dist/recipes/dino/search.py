@@ -16,7 +16,7 @@ LEVEL = 0.5  # share of the peak response at which an object ends
 LOW_LEVEL, LOW_TRUST = 0.37, 0.3  # a second, less trusted, reading takes in its fainter parts
 EDGE = 1.1  # a box's side lies at this multiple of the level
 SMOOTHING = 0.35  # share of a patch's response that comes from its links; it fills holes
-BY_SIZE, BY_STRENGTH = 1.3, 2.7  # how much a larger, or a clearer, object is preferred
+BY_SIZE, BY_STRENGTH = 1.1, 2.0  # how much a larger, or a clearer, object is preferred
 
 MARGIN, PADDING = 1.4, 0.7  # a window is the box enlarged so many times, plus so many patches
 ASIDE = 0.5  # focus, in a window, on patches off the box that it was opened for
