@@ -112,13 +112,12 @@ def _measure_histograms(
     distances: NDArray,
 ) -> None:
     """Overwrite `distances` with χ², holding two blocks' histograms at a time."""
-    own = describers[0]().histograms
-    if own is None:
+    makers = [make for describe in describers if (make := describe().histograms)]
+    if not makers:
         return
-    start = 0
-    for describe, size in zip(describers, sizes, strict=True):
-        other = describe().histograms if start else own
-        assert other is not None
+    start, own = 0, makers[0]()
+    for make, size in zip(makers, sizes, strict=True):
+        other = make() if start else own
         pairs = (start <= second) & (second < start + size)
         distances[pairs] = chi_squared(own, other, first[pairs], second[pairs] - start)
         start += size

@@ -74,8 +74,8 @@ class Features:
 
     vectors: NDArray
     """`(rows, d)` float32, in which Euclidean distance is meaningful."""
-    histograms: NDArray | None = None
-    """`(rows, d)` float32, each summing to 1. Where given, similarity is their χ² distance."""
+    histograms: Callable[[], NDArray] | None = None
+    """Makes `(rows, d)` float32, each summing to 1. Where given, similarity is their χ²."""
 
 
 @dataclass(frozen=True)

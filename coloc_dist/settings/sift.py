@@ -20,9 +20,8 @@ class SiftSettings(Section):
 
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {
-        "discriminability": 4.0,
+        "discriminability": 3.0,
         "prior_weight": 0.35,
-        "neighbours": 30,
         "ridge": 2.0,
         "edge_threshold": 0.4,  # objectness boxes jitter, and a stricter cut removes the true path
         "evidence_weight": 0.6,

@@ -21,7 +21,7 @@ def histograms(rows, bins):
 
 def embedded(x, blocks, chi=False, dimensions=256):
     parts = np.array_split(x, blocks)
-    describers = [partial(Features, np.sqrt(part), part if chi else None) for part in parts]
+    describers = [partial(Features, np.sqrt(part), part.copy if chi else None) for part in parts]
     return embed(describers, [len(part) for part in parts], dimensions, INLINE)
 
 

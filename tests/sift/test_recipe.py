@@ -93,8 +93,8 @@ def test_features_are_pyramids_that_travel_small(fish):
     assert len(sent) < 10_000 * 16
     proposal = pickle.loads(sent)
     for features, rows in [(proposal.box_features(), 80), (proposal.image_features(), 16)]:
-        assert features.histograms.shape == (rows, 10_000)
-        np.testing.assert_allclose(features.histograms.sum(axis=1), 1, atol=1e-4)
+        assert features.histograms().shape == (rows, 10_000)
+        np.testing.assert_allclose(features.histograms().sum(axis=1), 1, atol=1e-4)
         np.testing.assert_allclose(np.linalg.norm(features.vectors, axis=1), 1, atol=1e-4)
 
 

@@ -154,24 +154,22 @@ def straddling(segments: NDArray, windows: NDArray) -> NDArray:
     The columns are the straddled share of the window (Alexe et al., 2012), the share that whole
     segments fill, and how far each side is from the box of the segments that lie mostly inside.
     """
-    cues = np.zeros((len(windows), 6), np.float32)
     zero, one = np.float32(0), np.float32(1)
-    for i in range(len(windows)):
-        x0, y0, x1, y1 = windows[i, 0], windows[i, 1], windows[i, 2], windows[i, 3]
-        left, top, right, bottom = x1, y1, x0, y0
-        straddled = filled = zero
-        for s in range(len(segments)):
-            u0, v0, u1, v1 = segments[s, 0], segments[s, 1], segments[s, 2], segments[s, 3]
-            shared = max(min(x1, u1) - max(x0, u0), zero) * max(min(y1, v1) - max(y0, v0), zero)
-            inside = shared / ((u1 - u0) * (v1 - v0))
-            straddled += min(inside, one - inside) * segments[s, 4]
-            if inside > MOSTLY:
-                filled += segments[s, 4]
-                left, top = min(left, u0), min(top, v0)
-                right, bottom = max(right, u1), max(bottom, v1)
-        w, h = x1 - x0, y1 - y0
-        cues[i, 0], cues[i, 1] = straddled / (w * h), filled / (w * h)
-        if filled > 0:
-            cues[i, 2], cues[i, 3] = (left - x0) / w, (top - y0) / h
-            cues[i, 4], cues[i, 5] = (right - x1) / w, (bottom - y1) / h
-    return cues
+    x0, y0, x1, y1 = [np.ascontiguousarray(windows[:, side]) for side in range(4)]
+    left, top, right, bottom = x1.copy(), y1.copy(), x0.copy(), y0.copy()
+    straddled, filled = np.zeros_like(x0), np.zeros_like(x0)
+    for s in range(len(segments)):
+        u0, v0, u1, v1 = segments[s, 0], segments[s, 1], segments[s, 2], segments[s, 3]
+        share, density = segments[s, 4], one / ((u1 - u0) * (v1 - v0))
+        for i in range(len(x0)):  # without branches, so that it takes several windows at a time
+            across = max(min(x1[i], u1) - max(x0[i], u0), zero)
+            inside = across * max(min(y1[i], v1) - max(y0[i], v0), zero) * density
+            straddled[i] += min(inside, one - inside) * share
+            held = np.float32(inside > np.float32(MOSTLY))
+            filled[i] += held * share
+            far = one - held  # beyond any side
+            left[i], top[i] = min(left[i], u0 + far), min(top[i], v0 + far)
+            right[i], bottom[i] = max(right[i], u1 - far), max(bottom[i], v1 - far)
+    w, h, any_held = x1 - x0, y1 - y0, (filled > 0).astype(np.float32)
+    gaps = np.stack(((left - x0) / w, (top - y0) / h, (right - x1) / w, (bottom - y1) / h))
+    return np.vstack((np.stack((straddled, filled)) / (w * h), gaps * any_held)).T

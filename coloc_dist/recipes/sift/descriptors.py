@@ -27,13 +27,30 @@ def dense_sift(image: NDArray, step: int) -> NDArray:
     window /= window.sum()
     reach = (BINS - 1) * stride // 2 + 1
     padded = cv2.copyMakeBorder(cells, reach, reach, reach, reach, cv2.BORDER_REFLECT)
-    bins = np.sqrt(cv2.sepFilter2D(padded, -1, window, window))[1:, 1:]
+    return root_descriptors(
+        np.sqrt(cv2.sepFilter2D(padded, -1, window, window)), rows, columns, stride
+    )
 
-    span = (BINS - 1) * stride + 1
-    patches = np.lib.stride_tricks.sliding_window_view(bins, (span, span, ORIENTATIONS))
-    roots = patches[:rows, :columns, 0, ::stride, ::stride].copy().reshape(rows, columns, -1)
-    mass = np.einsum("yxd,yxd->yx", roots, roots) + BINS**2 * FLAT_GRADIENT
-    roots *= mass[..., None] ** -0.5
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def root_descriptors(bins: NDArray, rows: int, columns: int, stride: int) -> NDArray:
+    """At each point, the 4 × 4 `bins` that start one cell down and right, at about unit length."""
+    roots = np.empty((rows, columns, BINS * BINS * ORIENTATIONS), np.float32)
+    flat, width = bins.ravel(), bins.shape[1]
+    for y in range(rows):
+        for x in range(columns):
+            own = roots[y, x]
+            for b in range(BINS * BINS):
+                cell = (1 + y + b // BINS * stride) * width + 1 + x + b % BINS * stride
+                start = np.uint64(cell * ORIENTATIONS)  # unsigned indices spare numba a check
+                for o in range(ORIENTATIONS):
+                    own[b * ORIENTATIONS + o] = flat[start + np.uint64(o)]
+            mass = np.float32(BINS**2 * FLAT_GRADIENT)
+            for k in range(len(own)):
+                mass += own[k] * own[k]
+            scale = np.float32(1) / np.sqrt(mass)
+            for k in range(len(own)):
+                own[k] *= scale
     return roots
 
 

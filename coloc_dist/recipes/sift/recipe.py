@@ -20,6 +20,7 @@ from coloc_dist.recipes.sift.saliency import enclosure
 from coloc_dist.settings import Settings
 from coloc_dist.workers import Workers
 
+NUMERICS = 2  # raise it when `extract` changes, if only in its rounding
 THUMBNAIL = 48  # pixels; up to here an image is too small for the cues, and saliency alone serves
 SALIENCY_SIDE = 32  # of the stored map: a sharper saliency prior against disk
 LEAST_PRIOR = 1e-4  # keeps the cost, -log(prior), finite
@@ -49,7 +50,8 @@ class Sift:
 
     @property
     def extraction_settings(self) -> dict[str, Any]:
-        return {"side": self.side, "step": self.settings.sift_step, "fitted": fitted().digest}
+        step = self.settings.sift_step
+        return {"side": self.side, "step": step, "fitted": fitted().digest, "numerics": NUMERICS}
 
     def prepare(self) -> None:
         fitted()
@@ -73,8 +75,8 @@ class Sift:
         maps, boxes, priors = self._candidates(block)
         counts = np.array([len(own) for own in boxes])
         starts = np.cumsum(counts) - counts
-        box_features = partial(self._describe, maps, boxes)
-        described = box_features().vectors
+        features = self._describe(maps, boxes)
+        described = features.vectors
 
         prior = np.concatenate(priors)
         if learned["examples"].any():
@@ -86,7 +88,7 @@ class Sift:
         evidence = np.add.reduceat(prior * likeness, starts) / np.add.reduceat(prior, starts)
         return Proposal(
             Candidates(counts, np.concatenate(boxes), prior, score, instance, evidence),
-            box_features,
+            partial(Features, described, features.histograms),
             partial(self._describe, maps, [WHOLE] * len(maps)),
         )
 
@@ -107,12 +109,17 @@ class Sift:
         return np.repeat(weights / counts, counts, axis=1) @ self._describe(maps, best).vectors
 
     def _describe(self, maps: list[NDArray], boxes: list[NDArray]) -> Features:
-        merged, topics = vocabulary(self.settings.words)
-        histograms = pyramids([merged.take(words) for words in maps], boxes, len(topics))
+        _, topics = vocabulary(self.settings.words)
+        histograms = partial(self._histograms, maps, boxes)
         x0, y0, x1, y1 = np.concatenate(boxes).T
         frames = np.repeat([words.shape[1] / len(words) for words in maps], list(map(len, boxes)))
-        described = vectors(histograms, frames * (x1 - x0 + 1e-9) / (y1 - y0 + 1e-9), topics)
-        return Features(described, histograms.reshape(len(histograms), -1))
+        aspects = frames * (x1 - x0 + 1e-9) / (y1 - y0 + 1e-9)
+        return Features(vectors(histograms(), aspects, topics), histograms)
+
+    def _histograms(self, maps: list[NDArray], boxes: list[NDArray]) -> NDArray:
+        merged, topics = vocabulary(self.settings.words)
+        counted = pyramids([merged.take(words) for words in maps], boxes, len(topics))
+        return counted.reshape(len(counted), -1)
 
 
 def _objects(image: NDArray) -> tuple[NDArray, NDArray, NDArray]:

@@ -33,13 +33,13 @@ def enclosure(lab: NDArray) -> NDArray:
     return distance / (distance.max() + 1e-6)
 
 
-@numba.njit(cache=True, nogil=True)
+@numba.njit(cache=True, nogil=True, fastmath=True)
 def barrier(lab: NDArray) -> NDArray:
     """The least range of colour on any path to the border, summed over channels.
 
     This is the raster-scan minimum barrier distance of Zhang et al., 2015.
     """
-    height, width, channels = lab.shape
+    height, width, _ = lab.shape
     low, high = lab.copy(), lab.copy()
     distance = np.zeros((height, width), np.float32)
     for sweep in range(SWEEPS):
@@ -52,11 +52,11 @@ def barrier(lab: NDArray) -> NDArray:
                     distance[y, x] = np.inf
                 for v, u in ((y + back, x), (y, x + back)):
                     cost = np.float32(0)
-                    for c in range(channels):
+                    for c in range(3):
                         cost += max(high[v, u, c], lab[y, x, c]) - min(low[v, u, c], lab[y, x, c])
                     if cost < distance[y, x]:
                         distance[y, x] = cost
-                        for c in range(channels):
+                        for c in range(3):
                             high[y, x, c] = max(high[v, u, c], lab[y, x, c])
                             low[y, x, c] = min(low[v, u, c], lab[y, x, c])
     return distance

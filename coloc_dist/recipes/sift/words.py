@@ -1,7 +1,6 @@
 """Descriptors to visual words, through a two-level vocabulary tree."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numba
 import numpy as np
@@ -20,35 +19,33 @@ class Codebook:
     def quantise(self, descriptors: NDArray) -> NDArray:
         """The nearest leaf of the nearest branch, for each of `(..., 128)` descriptors."""
         points = descriptors.reshape(-1, len(self.axes)) @ self.axes
-        words = np.zeros(len(points), np.uint16)
-        for centres, bias in self._levels:
-            descend(points, centres, bias, words)
+        branches = nearest(self.branches, points)
+        words = np.empty(len(points), np.uint16)
+        order = np.argsort(branches, kind="stable")
+        members = np.split(order, np.bincount(branches).cumsum()[:-1])
+        for branch, (leaves, own) in enumerate(zip(self.leaves, members, strict=False)):
+            words[own] = branch * len(leaves) + nearest(leaves, points.take(own, axis=0))
         return words.reshape(descriptors.shape[:-1])
 
     def merged(self, size: int) -> NDArray:
         """For each word, the nearest of `size` words spread evenly over the tree."""
         centres = self.leaves.reshape(-1, self.leaves.shape[-1])
-        kept = centres[np.arange(size) * len(centres) // size]
-        return ((kept**2).sum(axis=1) / 2 - centres @ kept.T).argmin(axis=1)
-
-    @cached_property
-    def _levels(self) -> list[tuple[NDArray, NDArray]]:
-        return [
-            (np.ascontiguousarray(centres), (centres**2).sum(axis=-1) / 2)
-            for centres in (self.branches[None], self.leaves)
-        ]
+        return nearest(centres[np.arange(size) * len(centres) // size], centres)
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
-def descend(points: NDArray, centres: NDArray, bias: NDArray, nodes: NDArray) -> None:
-    """Move each point from its node to that node's nearest child, in place."""
-    _, children, d = centres.shape
-    for i in range(len(points)):
-        node, nearest, least = nodes[i], 0, np.float32(1e30)
-        for child in range(children):
-            cost = bias[node, child]
-            for k in range(d):
-                cost -= points[i, k] * centres[node, child, k]
-            if cost < least:
-                nearest, least = child, cost
-        nodes[i] = node * children + nearest
+def nearest(centres: NDArray, points: NDArray) -> NDArray:
+    """The index of the centre nearest to each point."""
+    return _highest(centres @ points.T, np.einsum("ij,ij->i", centres, centres) / 2)
+
+
+@numba.njit(cache=True, nogil=True)
+def _highest(products: NDArray, offsets: NDArray) -> NDArray:
+    """`(products.T - offsets).argmax(axis=1)`, in loops that run along the many points."""
+    best = products[0] - offsets[0]
+    chosen = np.zeros(len(best), np.uint16)
+    for centre in range(1, len(products)):
+        row, offset = products[centre], offsets[centre]
+        for i in range(len(best)):
+            chosen[i] = centre if row[i] - offset > best[i] else chosen[i]
+            best[i] = max(best[i], row[i] - offset)
+    return chosen
