@@ -5,6 +5,10 @@ from typing import Any, Protocol, TypeVar
 
 T = TypeVar("T")
 
+REQUESTS_AT_ONCE = 16  # to an object store, which is slow to answer; each may hold a file
+ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+"""The environment of a process that has one core: idle threads of a BLAS spin as it loads."""
+
 
 class Workers(Protocol):
     """Applies a module-level function along `columns`, in order; `shared` goes to every call."""

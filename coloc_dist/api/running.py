@@ -100,12 +100,11 @@ def submit(
         if scheduler is not None:
             client = resources.enter_context(connected(scheduler))
         if client is None:
-            make_recipe(chosen).prepare()  # here, where a download can show its progress
             workers = workers or default_workers()
             client = resources.enter_context(embedded(workers, dashboard))
         else:
             check_versions(client)
-            check_recipe(client, make_recipe(chosen))
+        check_recipe(client, make_recipe(chosen))
 
         run, earlier = open_for_writing(out, _recorded(chosen, temporal_similarity, teacher))
         inputs.save_arrays()

@@ -1,15 +1,18 @@
 """The `coloc` command."""
 
+import os
 import sys
 
 import typer
 
 from coloc_dist.cli.commands import app
 from coloc_dist.errors import ColocError
+from coloc_dist.workers import ONE_THREAD
 
 
 def main() -> None:
     """Whatever the user can mend is one line, without a traceback."""
+    os.environ.update(ONE_THREAD)
     try:
         sys.exit(app(sys.argv[1:] or ["--help"], prog_name="coloc", standalone_mode=False))
     except (ColocError, OSError) as error:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from coloc_dist.evaluation.text import cell
 from coloc_dist.store.records import ClassRecord
 
 if TYPE_CHECKING:
@@ -29,9 +30,9 @@ def summary(result: "Result", seconds: float) -> str:
         lines.append(f"Skipped {_count(skipped, 'file', 'files')}: see {out}/skipped.parquet")
         label = next(record.label for record in records if record.skipped)
         first = result.run.table("skipped", label).slice(0, 3).to_pylist()
-        lines += [f"  {_plain(row['path'])}: {row['reason']}" for row in first]
-    doubtful = [f"Check {_plain(it.label)}: {'; '.join(it.doubts)}." for it in records if it.doubts]
-    failed = [f"Failed {_plain(label)}: {reason}" for label, reason in result.failed.items()]
+        lines += [f"  {cell(row['path'])}: {row['reason']}" for row in first]
+    doubtful = [f"Check {cell(it.label)}: {'; '.join(it.doubts)}." for it in records if it.doubts]
+    failed = [f"Failed {cell(label)}: {reason}" for label, reason in result.failed.items()]
     for named in (doubtful, failed):
         lines += named[:MOST_NAMED]
         if len(named) > MOST_NAMED:
@@ -42,10 +43,8 @@ def summary(result: "Result", seconds: float) -> str:
 
 
 def status_table(records: Sequence[ClassRecord]) -> str:
-    width = max((len(_plain(record.label)) for record in records), default=0)
-    lines = [
-        f"{_plain(it.label):<{width}}  {it.state:<7}  {_detail(it)}".rstrip() for it in records
-    ]
+    width = max((len(cell(record.label)) for record in records), default=0)
+    lines = [f"{cell(it.label):<{width}}  {it.state:<7}  {_detail(it)}".rstrip() for it in records]
     states = Counter(record.state for record in records)
     totals = ", ".join(f"{count:,} {state}" for state, count in sorted(states.items()))
     return "\n".join([*lines, totals or "No class has been submitted."])
@@ -69,8 +68,3 @@ def _detail(record: ClassRecord) -> str:
 
 def _count(number: int, one: str, many: str) -> str:
     return f"{number:,} {one if number == 1 else many}"
-
-
-def _plain(text: str) -> str:
-    """A name must not steer the terminal."""
-    return text if text.isprintable() else repr(text)

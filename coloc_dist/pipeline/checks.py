@@ -1,4 +1,4 @@
-"""What is checked on an existing cluster before any work is sent."""
+"""What is checked on a cluster before any work is sent."""
 
 from importlib.metadata import PackageNotFoundError, version
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -16,11 +17,13 @@ from distributed.system import MEMORY_LIMIT
 
 from coloc_dist.errors import ColocError
 from coloc_dist.pipeline.worker import QUIET
+from coloc_dist.workers import ONE_THREAD
 
 WORKER_BYTES = 2 * 2**30  # what a worker needs at most
 CONNECT_SECONDS = 10
 MOST_START_ERRORS = 3
-ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+# Or glibc maps each image's arrays anew. One arena, because each would keep that much.
+SPARE_HEAP = {"MALLOC_TOP_PAD_": str(2**26), "MALLOC_ARENA_MAX": "1"}
 
 
 def default_workers() -> int:
@@ -75,7 +78,12 @@ def embedded(workers: int, dashboard: bool) -> Iterator[Client]:
         for _ in range(workers):
             arguments = [cluster.scheduler_address, str(memory), spill]
             stack.callback(_Supervisor(arguments, give_up=client.close).stop)
-        yield stack.enter_context(client)
+        stack.enter_context(client)
+        while len(cluster.scheduler.workers) < workers:
+            if client.status != "running":
+                raise ColocError("The workers do not start. They have printed why.")
+            time.sleep(0.01)
+        yield client
 
 
 class _Supervisor:
@@ -93,7 +101,7 @@ class _Supervisor:
         return subprocess.Popen(
             self._command,
             stdin=subprocess.PIPE,
-            env=child_environment(),
+            env=SPARE_HEAP | child_environment(),
             process_group=0,  # Ctrl-C is for the client alone
         )
 

@@ -1,6 +1,7 @@
 """An embedded worker: `python -m coloc_dist.pipeline.worker ADDRESS BYTES DIR`."""
 
 import asyncio
+import gc
 import importlib
 import logging
 import os
@@ -44,6 +45,9 @@ if __name__ == "__main__":
     threading.Thread(target=leave_with_parent, daemon=True).start()
     dask.config.set(QUIET)
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    gc.disable()  # imports leave no garbage, and looking for it takes a sixth of their time
     importlib.import_module("coloc_dist.pipeline.solving")
+    gc.freeze()
+    gc.enable()
     asyncio.run(serve(sys.argv[1], int(sys.argv[2]), sys.argv[3]))
     os._exit(0)

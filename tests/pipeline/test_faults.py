@@ -197,7 +197,7 @@ def test_a_crashing_decoder_costs_one_file(run, tmp_path):
 
 def test_a_worker_that_cannot_start_ends_the_run(photos, monkeypatch):
     monkeypatch.setenv("PYTHONHASHSEED", "no number")
-    with pytest.raises(ColocError, match="Lost the Dask cluster"):
+    with pytest.raises(ColocError, match="The workers do not start"):
         colocalize(photos, workers=1, recipe="sift")
 
 
