@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
 from itertools import groupby, pairwise
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,7 +14,7 @@ from coloc_dist.pipeline.job import Job
 from coloc_dist.pipeline.layout import Image, Layout
 from coloc_dist.recipes.interface import Arrays, Block
 from coloc_dist.recipes.motion import motion_maps
-from coloc_dist.sources import read_pictures
+from coloc_dist.sources import prefetching, read_pictures
 from coloc_dist.store.shards import Shards, Slot
 
 if TYPE_CHECKING:
@@ -85,8 +86,9 @@ def _load(shards: Shards, slots: tuple[Slot, ...], names: tuple[str, ...]) -> li
 def _read(
     places: Sequence[tuple[str, int | None]], indices: Sequence[int], side: int
 ) -> Iterator[NDArray]:
-    for path, same in groupby((places[i] for i in indices), key=lambda place: place[0]):
-        frames = [frame for _, frame in same if frame is not None]
+    by_path = groupby((places[i] for i in indices), key=itemgetter(0))
+    files = [(path, [frame for _, frame in same if frame is not None]) for path, same in by_path]
+    for path, frames in prefetching(files, itemgetter(0)):
         for picture in read_pictures(path, frames or None, side):
             yield picture.pixels
 

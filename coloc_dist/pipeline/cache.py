@@ -11,6 +11,7 @@ from distributed import Future
 from coloc_dist.pipeline.extraction import count_images
 from coloc_dist.sources.items import Span
 from coloc_dist.store.shards import Damaged, Shards
+from coloc_dist.workers import REQUESTS_AT_ONCE
 
 Batch = list[tuple[str, Span]]
 
@@ -68,7 +69,7 @@ class Cache:
         """Read only when first needed: a run with nothing left to do never pays for it."""
         if self._index is None:
             names = self.shards.names()
-            with ThreadPoolExecutor(16) as pool:  # an object store is slow to answer
+            with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
                 listed = zip(names, pool.map(self._keys, names), strict=True)
                 self._index = {key: shard for shard, keys in listed for key in keys}
         return self._index

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 
 import cv2
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from coloc_dist.errors import Unreadable
 from coloc_dist.recipes.interface import Recipe, Stored
-from coloc_dist.sources import decode, fingerprint, split
+from coloc_dist.sources import decode, fingerprint, prefetching, split
 from coloc_dist.sources.items import Item, Picture, Span
 from coloc_dist.store.files import digest
 from coloc_dist.store.shards import Entry, Shards
@@ -39,7 +40,7 @@ class Input:
 
 
 def inspect(items: Sequence[Item], frame_step: int) -> list[Input]:
-    return [_inspect(item, frame_step) for item in items]
+    return [_inspect(item, frame_step) for item in prefetching(items, attrgetter("path"))]
 
 
 def _inspect(item: Item, frame_step: int) -> Input:
@@ -64,7 +65,7 @@ def extract(spans: Sequence[tuple[str, Span]], recipe: Recipe, shards: Shards) -
     arrays: dict[str, list[NDArray]] = {name: [] for name in declared}
 
     def pixels() -> Iterator[NDArray]:
-        for key, span in spans:
+        for key, span in prefetching(spans, lambda keyed: keyed[1].item.path):
             pictures, reason = [], ""
             try:
                 for picture in decode(span, recipe.side):

@@ -17,6 +17,7 @@ from coloc_dist.pipeline.progress import Progress
 from coloc_dist.pipeline.tasks import DaskWorkers
 from coloc_dist.sources import ClassSource
 from coloc_dist.store.records import ClassRecord
+from coloc_dist.workers import REQUESTS_AT_ONCE
 
 MOST_CLASSES_AT_ONCE = 256  # each has a thread, and its list of inputs, on the client
 RECOUNT_SECONDS = 5  # a cluster may grow or shrink
@@ -44,7 +45,7 @@ class Study:
         self._changed = threading.Condition()
         self._running: dict[str, Job] = {}
         self._fault: BaseException | None = None
-        with ThreadPoolExecutor(16) as pool:  # an object store is slow to answer
+        with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
             list(pool.map(_enlist, (job for job, _ in classes)))
         if threads is None:  # not an embedded cluster, whose size is known before it is up
             threads = sum(client.nthreads().values())

@@ -4,6 +4,7 @@ from coloc_dist.sources.classes import find_classes
 from coloc_dist.sources.decoding import decode, fingerprint, read_pictures, split
 from coloc_dist.sources.items import Item, Picture, Span
 from coloc_dist.sources.listing import ClassSource, list_items
+from coloc_dist.sources.prefetch import prefetching
 from coloc_dist.sources.tables import read_table
 from coloc_dist.sources.tree import exists, read_bytes, walk_files
 
@@ -17,6 +18,7 @@ __all__ = [
     "find_classes",
     "fingerprint",
     "list_items",
+    "prefetching",
     "read_bytes",
     "read_pictures",
     "read_table",

@@ -19,9 +19,14 @@ if TYPE_CHECKING:
 
 
 def video_frames(
-    path: str, keyframes: Sequence[Keyframe], seen: range, sampled: Container[int], side: int | None
+    path: str,
+    keyframes: Sequence[Keyframe],
+    last: int,
+    seen: Container[int],
+    sampled: Container[int],
+    side: int | None,
 ) -> Iterator[Frame]:
-    """Those of the `seen` frames of a video file that are sound."""
+    """Those of the `seen` frames of a video file, up to the `last`, that are sound."""
     from av.video.reformatter import VideoReformatter
 
     from coloc_dist.sources.video import read_frames
@@ -32,7 +37,7 @@ def video_frames(
             thumbnail = _rgb(small, frame, (THUMBNAIL_SIDE, THUMBNAIL_SIDE), "AREA")
             picture = _upright(large, frame, stream, side, number) if number in sampled else None
             yield Frame(number, thumbnail, picture)
-        if number >= seen[-1]:
+        if number >= last:
             return
 
 

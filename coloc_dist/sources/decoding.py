@@ -7,7 +7,7 @@ from itertools import chain
 from typing import TYPE_CHECKING
 
 from coloc_dist.errors import Unreadable
-from coloc_dist.sources import tree
+from coloc_dist.sources import prefetch, tree
 from coloc_dist.sources.clips import folder_frames, video_frames
 from coloc_dist.sources.cuts import frames_to_see, mark_cuts
 from coloc_dist.sources.images import decode_image
@@ -70,7 +70,7 @@ def decode(span: Span, side: int | None) -> Iterator[Picture]:
     if span.item.kind == "frames":
         frames = folder_frames(_folder(path, span.item.stamp)[0], seen, sampled, side, faults)
     else:
-        frames = video_frames(path, span.keyframes, seen, sampled, side)
+        frames = video_frames(path, span.keyframes, seen[-1], seen, sampled, side)
     yield from _all_of(sampled, mark_cuts(frames, sampled.step), faults, span.damage)
 
 
@@ -89,8 +89,8 @@ def read_pictures(path: str, frames: Sequence[int] | None, side: int | None) -> 
         found = folder_frames(paths, sorted(wanted), wanted, side, faults)
     else:
         found = chain.from_iterable(
-            video_frames(path, keyframes, seen, wanted, side)
-            for seen, keyframes in _timeline(path, status.stamp).stretches(sorted(wanted))
+            video_frames(path, keyframes, stretch[-1], wanted, wanted, side)
+            for stretch, keyframes in _timeline(path, status.stamp).stretches(sorted(wanted))
         )
     yield from _all_of(wanted, (frame.picture for frame in found if frame.picture), faults)
 
@@ -124,7 +124,7 @@ def _open(path: str) -> Blob:
     """Open an item's file. A folder or an archive is an item only because it failed: say why."""
     try:
         if role_of(path) != "archive":
-            return tree.open_blob(path)
+            return prefetch.open_blob(path)
     except Unreadable:
         if not tree.status(path).is_folder:
             raise

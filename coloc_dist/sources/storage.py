@@ -180,6 +180,14 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
         return False
 
 
+def takes_many_requests(path: str) -> bool:
+    """Whether it lies in an object store or on a web server, and threads may ask at once."""
+    try:
+        return is_url(path) and _file_system(path).async_impl
+    except Exception:  # reading it will say why
+        return False
+
+
 def _file_system(url: str) -> Any:
     import fsspec
 

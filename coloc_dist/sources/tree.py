@@ -1,6 +1,7 @@
 """Disks, URLs and archives as one tree of paths, in which an archive opens like a folder."""
 
 import os
+import threading
 from collections.abc import Callable, Collection, Iterator
 from functools import lru_cache
 from typing import NamedTuple
@@ -15,6 +16,8 @@ MAX_NESTING = 3
 MAX_FILE_BYTES = 2 << 30
 # More archives kept open are indexed again less often, but hold memory and temporary files.
 OPEN_ARCHIVES = 32
+
+_INDEXING = threading.RLock()  # so that threads do not each unpack the same archive
 
 
 class Listing(NamedTuple):
@@ -149,7 +152,8 @@ def _locate(path: str) -> tuple[Archive | None, str]:
         if not is_folder:
             if (depth := depth + 1) > MAX_NESTING:
                 raise Unreadable(f"archives are nested more than {MAX_NESTING} deep")
-            archive, start = _index(path[:end], stamp), end + 1
+            with _INDEXING:
+                archive, start = _index(path[:end], stamp), end + 1
     return archive, path[start:]
 
 

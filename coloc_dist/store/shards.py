@@ -8,9 +8,11 @@ import json
 import uuid
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import NamedTuple
+from itertools import product
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import zarr
@@ -19,6 +21,9 @@ from zarr.abc.store import Store
 from zarr.storage import FsspecStore, LocalStore
 
 from coloc_dist.store.files import Folder
+from coloc_dist.workers import REQUESTS_AT_ONCE
+
+T = TypeVar("T")
 
 CHUNK_BYTES = 2**21  # smaller chunks waste less on a partial read, and make more files
 
@@ -60,9 +65,8 @@ class Shards:
         try:
             store = self._store(shard)
             zarr.create_group(store)
-            for name, parts in arrays.items():
-                if parts:
-                    _write_array(store, name, parts, meanings[name])
+            names = [name for name, parts in arrays.items() if parts]
+            self._each(lambda name: _write_array(store, name, arrays[name], meanings[name]), names)
             self.folder.write(f"{shard}.json", json.dumps(entries).encode())
         except BaseException:
             self.remove(shard)
@@ -84,13 +88,17 @@ class Shards:
         for slot in slots:
             rows[slot.shard].append(slot.row)
         found: dict[Slot, dict[str, NDArray]] = {slot: {} for slot in slots}
-        for name in names:
-            for shard, wanted in rows.items():
-                try:
-                    for row, array in _read_array(self._store(shard), name, wanted):
-                        found[Slot(shard, row)][name] = array
-                except (FileNotFoundError, KeyError, TypeError, ValueError) as error:
-                    raise Damaged(f"{name} of shard {shard}: {error}") from None
+        stores = {shard: self._store(shard) for shard in rows}
+
+        def fill(place: tuple[str, str]) -> None:
+            name, shard = place
+            try:
+                for row, array in _read_array(stores[shard], name, rows[shard]):
+                    found[Slot(shard, row)][name] = array
+            except (FileNotFoundError, KeyError, TypeError, ValueError) as error:
+                raise Damaged(f"{name} of shard {shard}: {error}") from None
+
+        self._each(fill, product(names, rows))
         return [found[slot] for slot in slots]
 
     def is_whole(self, shard: str, names: Iterable[str]) -> bool:
@@ -104,6 +112,10 @@ class Shards:
     def remove(self, shard: str) -> None:
         self.folder.remove(f"{shard}.json")
         self.folder.remove(f"{shard}.zarr")
+
+    def _each(self, action: Callable[[T], None], arrays: Iterable[T]) -> None:
+        with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
+            list((pool.map if self.folder.fs.async_impl else map)(action, arrays))
 
     def _store(self, shard: str) -> Store:
         group = self.folder / f"{shard}.zarr"

@@ -14,6 +14,7 @@ from coloc_dist.sources import (
     find_classes,
     fingerprint,
     list_items,
+    prefetching,
     split,
     storage,
 )
@@ -67,6 +68,29 @@ def test_changed_and_missing_objects(make, bucket):
         (item,) = list_items(source)
         seen |= {item.stamp, fingerprint(item)}
     assert len(seen) == 4
+
+
+def test_remote_images_are_fetched_together_once_each_and_fail_alone(make, bucket, monkeypatch):
+    for seed in (0, 2):
+        bucket.pipe_file(f"sources/ahead/{seed}.png", make.png(seed))
+    items = list_items(ClassSource.of("any", [f"s3://sources/ahead/{i}.png" for i in range(3)]))
+    expected = [fingerprint(items[0]), "no such file", fingerprint(items[2])]
+    together, opened, open_file = threading.Barrier(3, timeout=60), [], storage.open_file
+
+    def open_together(path):
+        opened.append(path)
+        together.wait()
+        return open_file(path)
+
+    monkeypatch.setattr(storage, "open_file", open_together)
+    found = []
+    for item in prefetching(items, lambda item: item.path):
+        try:
+            found.append(fingerprint(item))
+        except Unreadable as error:
+            found.append(str(error))
+    assert found == expected
+    assert sorted(opened) == [item.path for item in items]
 
 
 def test_a_busy_web_server_is_not_a_missing_file(make, tmp_path):
