@@ -1,15 +1,17 @@
 """Accuracy on the small public sets. Runs are kept under `--out`, so features are extracted once.
 
-python -m benchmarks.accuracy sets ablation videos noise examples apply --recipe dino --out runs
+python -m benchmarks.accuracy sets ablation videos noise examples redirect apply --out runs
 """
 
 import argparse
 import csv
 from collections import defaultdict
 from pathlib import Path
+from statistics import fmean
+from xml.etree import ElementTree
 
 from benchmarks.measure import SHARED
-from coloc_dist import apply, colocalize, evaluate
+from coloc_dist import apply, colocalize, evaluate, read_truth
 from coloc_dist.evaluation import Evaluation
 
 SETS = {
@@ -22,6 +24,8 @@ SETS = {
 }
 BOXES = "corloc corloc_75 upper_bound prior_alone keep_50 ap50_one ap50_all"
 OUTSIDERS = "corloc dropped outsider_precision outsider_recall outsider_ap outsider_ap_alone"
+PAIRS = [("horse", "person"), ("bicycle", "person"), ("chair", "diningtable")]
+CORNERS = "xmin", "ymin", "xmax", "ymax"
 
 
 class Bench:
@@ -73,6 +77,35 @@ class Bench:
             self.score("sample", examples=table("examples.csv", range(count)) if count else None)
             show(f"sample, {count} examples", evaluate(self.out / "sample", rest), by_class=True)
 
+    def redirect(self) -> None:
+        """Images that all show two classes, with each in turn as the one that is meant."""
+        voc = self.data / "voc2007"
+        objects = defaultdict(lambda: defaultdict(list))
+        for file in sorted((voc / "Annotations").iterdir()):
+            for thing in ElementTree.parse(file).findall("object"):
+                box = [float(thing.findtext(f"bndbox/{corner}")) for corner in CORNERS]
+                objects[thing.findtext("name")][voc / "JPEGImages" / f"{file.stem}.jpg"].append(box)
+        truth = read_truth(voc / "Annotations")
+        for count in (0, 1, 5):
+            corloc = {}
+            for meant, other in [*PAIRS, *(pair[::-1] for pair in PAIRS)]:
+                paths = [path for path in objects[meant] if path in objects[other]][:40]
+                boxes = [objects[meant][p] if i < count else None for i, p in enumerate(paths)]
+                examples = {meant: boxes} if count else None
+                run = colocalize(
+                    {meant: paths},
+                    self.out / "-".join(sorted([meant, other])),
+                    examples=examples,
+                    **self.settings,
+                )
+                rows = evaluate(run.out, truth).images.to_pylist()
+                scored = (
+                    it for it in rows if it["label"] == meant and Path(it["path"]) in paths[5:]
+                )
+                corloc[f"{meant} beside {other}"] = 100 * fmean(it["hit"] for it in scored)
+            print(f"two classes, {count} examples: corloc {fmean(corloc.values()):.1f}")
+            print("   ", *(f"{name} {value:.0f}" for name, value in corloc.items()), flush=True)
+
     def apply(self) -> None:
         """Learn from every other image of each class, and box the rest."""
         source, truth = (self.data / path for path in SETS["sample"])
@@ -99,7 +132,7 @@ def show(
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parts = ["sets", "ablation", "videos", "noise", "examples", "apply"]
+    parts = ["sets", "ablation", "videos", "noise", "examples", "redirect", "apply"]
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--data", type=Path, default=SHARED)
     parser.add_argument("--out", type=Path, required=True)

@@ -10,9 +10,11 @@ import os
 import shutil
 import tarfile
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
 import av
 import cv2
@@ -20,6 +22,9 @@ import fsspec
 
 from benchmarks.measure import SHARED, coloc, measure
 from benchmarks.rehearsal import write_imagenet
+from benchmarks.scaling import write_crops
+
+S3_LATENCY = 0.03  # seconds added to each request, as a distant store would
 
 
 def photos(data: Path, count: int) -> list[Path]:
@@ -51,8 +56,13 @@ def forty_in_a_tar_gz(data: Path, folder: Path) -> dict:
     return {}
 
 
-def forty_on_s3(data: Path, folder: Path) -> dict:
-    return forty_images(data, folder)
+def four_hundred(data: Path, folder: Path) -> dict:
+    write_crops(data / "voc2007" / "JPEGImages", folder / "class", 400)
+    return {}
+
+
+def four_hundred_on_s3(data: Path, folder: Path) -> dict:
+    return four_hundred(data, folder)
 
 
 def a_minute_of_1080p(data: Path, folder: Path) -> dict:
@@ -64,6 +74,28 @@ def a_minute_of_1080p(data: Path, folder: Path) -> dict:
             frame.pts, frame.time_base, frame.pict_type = number, 1 / stream.average_rate, 0
             video.mux(stream.encode(frame))
         video.mux(stream.encode())
+    return {}
+
+
+def ten_minutes_of_1080p(data: Path, folder: Path) -> dict:
+    a_minute_of_1080p(data, folder)
+    minute = (folder / "long.mp4").rename(folder.parent / "minute.mp4")
+    with av.open(str(folder / "long.mp4"), "w") as video:
+        for repeat in range(10):
+            with av.open(str(minute)) as clip:
+                [source] = clip.streams
+                stream = video.streams[0] if repeat else video.add_stream_from_template(source)
+                for packet in clip.demux():
+                    if packet.size:
+                        packet.pts += repeat * source.duration
+                        packet.dts += repeat * source.duration
+                        packet.stream = stream
+                        video.mux(packet)
+    return {}
+
+
+def one_class_of_5000(data: Path, folder: Path) -> dict:
+    write_crops(data / "voc2007" / "JPEGImages", folder / "class", 5000)
     return {}
 
 
@@ -80,8 +112,11 @@ CASES = [
     forty_images,
     forty_at_12_megapixels,
     forty_in_a_tar_gz,
-    forty_on_s3,
+    four_hundred,
+    four_hundred_on_s3,
     a_minute_of_1080p,
+    ten_minutes_of_1080p,
+    one_class_of_5000,
     a_thousand_classes_of_three,
 ]
 
@@ -92,7 +127,7 @@ def place(folder: Path, on_s3: bool) -> Iterator[str]:
     if not on_s3:
         yield str(folder)
         return
-    from moto.server import ThreadedMotoServer
+    from moto.server import DomainDispatcherApplication, ThreadedMotoServer
 
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
@@ -106,7 +141,14 @@ def place(folder: Path, on_s3: bool) -> Iterator[str]:
     s3 = fsspec.filesystem("s3", endpoint_url=os.environ["AWS_ENDPOINT_URL"])
     s3.call_s3("create_bucket", Bucket="bench")
     s3.put(str(folder / "in"), "bench/in", recursive=True)
-    yield "s3://bench"
+    answer = DomainDispatcherApplication.__call__
+
+    def answer_late(*request: object) -> object:
+        time.sleep(S3_LATENCY)
+        return answer(*request)
+
+    with mock.patch.object(DomainDispatcherApplication, "__call__", answer_late):
+        yield "s3://bench"
     server.stop()
 
 
