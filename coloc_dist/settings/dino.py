@@ -19,6 +19,7 @@ class DinoSettings(Section):
 
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {
+        "candidates": 15,  # the least believed only blur what the joint choice learns
         "prior_weight": 0.25,
         "neighbours": 40,
         "discriminability": 6.0,
