@@ -27,7 +27,6 @@ AXES, BRANCHES, LEAVES = 32, 25, 40
 TOPICS = 32
 CROPS, COLLAGES = 20, 3  # views of each photo
 NEAR, SLIDING = 48, 80  # windows of each view: around its objects, and anywhere
-STRIDE = 0.6  # of the latter: closer than in a run, for more variety
 HIDDEN = (128, 64)
 EPOCHS, BATCH, RATE, DECAY = 4, 512, 3e-3, 0.05
 
@@ -70,7 +69,7 @@ def fit_codebook(photos: list[Photo], rng: np.random.Generator) -> Codebook:
 def fit_topics(photos: list[Photo], codebook: Codebook, rng: np.random.Generator) -> NDArray:
     """Whitened principal axes of word shares, under the χ² metric and less the mean share."""
     maps = [codebook.quantise(dense_sift(pixels, 4)) for pixels, _ in photos]
-    windows = [pick(sliding_windows(40, 40, STRIDE), 8, rng) for _ in photos]
+    windows = [pick(sliding_windows(40, 40), 8, rng) for _ in photos]
     shares = CELLS * pyramids(maps, windows, BRANCHES * LEAVES)[:, 1:].reshape(
         -1, BRANCHES * LEAVES
     )
@@ -135,7 +134,7 @@ def examples(photo: Photo, rng: np.random.Generator) -> tuple[NDArray, NDArray]:
     near = pick(boxes, NEAR, rng)
     near += sides(near) * rng.normal(size=near.shape) * rng.uniform(0.03, 0.3, (NEAR, 1))
     windows = np.vstack(
-        [near.clip(0, 1), pick(sliding_windows(*cues.saliency.shape, STRIDE), SLIDING, rng)]
+        [near.clip(0, 1), pick(sliding_windows(*cues.saliency.shape), SLIDING, rng)]
     )
     windows = windows[sides(windows).min(axis=1) > 0.06].astype(np.float32)
     overlaps = iou(windows, boxes)

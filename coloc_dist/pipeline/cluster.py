@@ -22,7 +22,7 @@ from coloc_dist.workers import ONE_THREAD
 WORKER_BYTES = 2 * 2**30  # what a worker needs at most
 CONNECT_SECONDS = 10
 MOST_START_ERRORS = 3
-# Or glibc maps each image's arrays anew. One arena, because each would keep that much.
+# Without spare heap, glibc maps each image's arrays anew. One arena, as each would keep its own.
 SPARE_HEAP = {"MALLOC_TOP_PAD_": str(2**26), "MALLOC_ARENA_MAX": "1"}
 
 

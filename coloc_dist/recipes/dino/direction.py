@@ -41,9 +41,8 @@ def learn_direction(
 ) -> Arrays:
     """Two `directions` from an `origin`.
 
-    The narrow one favours the object's most telling
-    parts, the broad one responds evenly to all of it, and `breadth` is the mix that suits it.
-    `trust` is low where the images' objects have little in common.
+    The narrow one favours the object's most telling parts, the broad one responds evenly to all of
+    it, and `breadth` is the mix that suits it. `trust` is low where the objects share little.
     """
     blocks = _sample(blocks)
     unguided = [replace(block, examples=[None] * len(block)) for block in blocks]
@@ -58,7 +57,10 @@ def learn_direction(
 def _alternate(
     blocks: Sequence[Block], generic: Generic, noise: float, redirect: bool, workers: Workers
 ) -> Arrays:
-    """Find the object's patches, then the direction that tells them apart, and so on."""
+    """Find the object's patches, then the direction that tells them apart, and so on.
+
+    With `redirect`, the examples make the first guess, and what they leave out is muted.
+    """
     weights = np.concatenate([block.weights for block in blocks])
     groups = np.unique(np.concatenate([b.groups for b in blocks]), return_inverse=True)[1]
     examples = np.array([boxes is not None for block in blocks for boxes in block.examples])

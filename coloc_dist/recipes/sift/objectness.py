@@ -13,9 +13,9 @@ from coloc_dist.recipes.sift.cues import Cues
 
 LENGTHS = (1.0, 0.7, 0.48, 0.32, 0.21, 0.14)  # of a window's side, in shares of the image's
 SHORTEST = 10  # cue pixels; a shorter window has too few to judge
-STRIDE = 0.8  # of a window's side; the network's shifts cover the gaps
+STRIDE = 0.6  # of a window's side; the network's shifts cover the gaps
 ELONGATION = 4  # the largest ratio of a window's sides, relative to the image's
-REFINED = 0.35  # the share of windows that is moved and judged again: variety against time
+REFINED = 0.4  # the share of windows that is moved and judged again: variety against time
 SMALLNESS = 0.1  # power of the area that divides a score, since large windows hit more by chance
 OVERLAP = 0.6  # IoU above which the lesser window goes: lower is more varied, higher more exact
 VOTING = 0.55  # IoU above which windows are averaged: lower is steadier, higher sharper
@@ -59,21 +59,21 @@ def sides(boxes: NDArray) -> NDArray:
 
 
 @lru_cache(maxsize=256)
-def sliding_windows(height: int, width: int, stride: float = STRIDE) -> NDArray:
+def sliding_windows(height: int, width: int) -> NDArray:
     """`(windows, 4)`, the whole image first. A smaller image has fewer."""
-    across, down = _intervals(width, stride), _intervals(height, stride)
+    across, down = _intervals(width), _intervals(height)
     windows = np.stack(np.broadcast_arrays(across[:, None], down[None]), axis=-1).reshape(-1, 4)
     w, h = sides(windows)[:, :2].T
     return windows[np.maximum(w / h, h / w) < ELONGATION].astype(np.float32)
 
 
-def _intervals(pixels: int, stride: float) -> NDArray:
+def _intervals(pixels: int) -> NDArray:
     return np.array(
         [
             (start, start + length)
             for length in LENGTHS
             if length == 1 or length * pixels >= SHORTEST
-            for start in np.linspace(0, 1 - length, 1 + int(np.ceil((1 / length - 1) / stride)))
+            for start in np.linspace(0, 1 - length, 1 + int(np.ceil((1 / length - 1) / STRIDE)))
         ]
     )
 
