@@ -41,7 +41,9 @@ def test_the_tables_follow_the_contract(run, tmp_path):
     assert list(record.seconds) == ["extract", "propose", "solve", "publish"]
     stated = json.loads((tmp_path / "out/run.json").read_text())
     assert (stated["format_version"], stated["settings"]["words"]) == (1, 64)
-    assert "thumbnail" in zarr.open_group(next(tmp_path.glob("out/features/*/*.zarr")), mode="r")
+    # The broken file may have a shard to itself, which holds no arrays.
+    shards = [zarr.open_group(path, mode="r") for path in tmp_path.glob("out/features/*/*.zarr")]
+    assert sum(len(it["thumbnail"].attrs["shapes"]) for it in shards if "thumbnail" in it) == 5
 
 
 def test_no_skipped_file_keeps_the_columns(run, photos, tmp_path):
