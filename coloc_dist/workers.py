@@ -1,6 +1,7 @@
 """How recipes, model and solver spread work without knowing where it runs."""
 
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol, TypeVar
 
 T = TypeVar("T")
@@ -33,3 +34,9 @@ class Inline:
 
 
 INLINE = Inline()
+
+
+def request_each(request: Callable[..., T], things: Iterable, together: bool = True) -> list[T]:
+    """Map a function that mostly waits for storage, on several threads if `together`."""
+    with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
+        return list((pool.map if together else map)(request, things))

@@ -3,7 +3,6 @@
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from distributed import Future
@@ -11,7 +10,7 @@ from distributed import Future
 from coloc_dist.pipeline.extraction import count_images
 from coloc_dist.sources.items import Span
 from coloc_dist.store.shards import Damaged, Shards
-from coloc_dist.workers import REQUESTS_AT_ONCE
+from coloc_dist.workers import request_each
 
 Batch = list[tuple[str, Span]]
 
@@ -69,9 +68,8 @@ class Cache:
         """Read only when first needed: a run with nothing left to do never pays for it."""
         if self._index is None:
             names = self.shards.names()
-            with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
-                listed = zip(names, pool.map(self._keys, names), strict=True)
-                self._index = {key: shard for shard, keys in listed for key in keys}
+            listed = zip(names, request_each(self._keys, names), strict=True)
+            self._index = {key: shard for shard, keys in listed for key in keys}
         return self._index
 
     def _keys(self, shard: str) -> list[str]:

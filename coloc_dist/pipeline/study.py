@@ -4,7 +4,7 @@ import errno
 import logging
 import threading
 from collections.abc import Sequence
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future
 from contextlib import suppress
 
 from distributed import Client
@@ -17,7 +17,7 @@ from coloc_dist.pipeline.progress import Progress
 from coloc_dist.pipeline.tasks import DaskWorkers
 from coloc_dist.sources import ClassSource
 from coloc_dist.store.records import ClassRecord
-from coloc_dist.workers import REQUESTS_AT_ONCE
+from coloc_dist.workers import request_each
 
 MOST_CLASSES_AT_ONCE = 256  # each has a thread, and its list of inputs, on the client
 RECOUNT_SECONDS = 5  # a cluster may grow or shrink
@@ -45,8 +45,7 @@ class Study:
         self._changed = threading.Condition()
         self._running: dict[str, Job] = {}
         self._fault: BaseException | None = None
-        with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
-            list(pool.map(_enlist, (job for job, _ in classes)))
+        request_each(_enlist, (job for job, _ in classes))
         if threads is None:  # not an embedded cluster, whose size is known before it is up
             threads = sum(client.nthreads().values())
             threading.Thread(target=self._count_threads, daemon=True).start()

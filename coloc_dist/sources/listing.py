@@ -5,7 +5,6 @@ import json
 import os
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple, Self
@@ -24,7 +23,7 @@ from coloc_dist.sources.names import (
     role_of_header,
 )
 from coloc_dist.sources.storage import Entry
-from coloc_dist.workers import REQUESTS_AT_ONCE
+from coloc_dist.workers import request_each
 
 # How many listed paths are tried for one that exists: time, against a run of missing files.
 PROBE_TRIES = 100
@@ -85,10 +84,9 @@ def outermost(path: str) -> str:
 
 def list_items(source: ClassSource) -> list[Item]:
     """The class's items, by path. What cannot be read is listed too, and fails when decoded."""
-    with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
-        each = pool.map if storage.takes_many_requests(source.probe) else map
-        lists = each(partial(_items, exclude=source.exclude), source.roots)
-        items = {item.path: item for found in lists for item in found}
+    together = storage.takes_many_requests(source.probe)
+    lists = request_each(partial(_items, exclude=source.exclude), source.roots, together)
+    items = {item.path: item for found in lists for item in found}
     return [items[path] for path in sorted(items)]
 
 

@@ -8,11 +8,10 @@ import json
 import uuid
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import zarr
@@ -21,9 +20,7 @@ from zarr.abc.store import Store
 from zarr.storage import FsspecStore, LocalStore
 
 from coloc_dist.store.files import Folder
-from coloc_dist.workers import REQUESTS_AT_ONCE
-
-T = TypeVar("T")
+from coloc_dist.workers import request_each
 
 CHUNK_BYTES = 2**21  # smaller chunks waste less on a partial read, and make more files
 
@@ -66,7 +63,11 @@ class Shards:
             store = self._store(shard)
             zarr.create_group(store)
             names = [name for name, parts in arrays.items() if parts]
-            self._each(lambda name: _write_array(store, name, arrays[name], meanings[name]), names)
+            request_each(
+                lambda name: _write_array(store, name, arrays[name], meanings[name]),
+                names,
+                self.folder.fs.async_impl,
+            )
             self.folder.write(f"{shard}.json", json.dumps(entries).encode())
         except BaseException:
             self.remove(shard)
@@ -98,7 +99,7 @@ class Shards:
             except (FileNotFoundError, KeyError, TypeError, ValueError) as error:
                 raise Damaged(f"{name} of shard {shard}: {error}") from None
 
-        self._each(fill, product(names, rows))
+        request_each(fill, product(names, rows), self.folder.fs.async_impl)
         return [found[slot] for slot in slots]
 
     def is_whole(self, shard: str, names: Iterable[str]) -> bool:
@@ -112,10 +113,6 @@ class Shards:
     def remove(self, shard: str) -> None:
         self.folder.remove(f"{shard}.json")
         self.folder.remove(f"{shard}.zarr")
-
-    def _each(self, action: Callable[[T], None], arrays: Iterable[T]) -> None:
-        with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
-            list((pool.map if self.folder.fs.async_impl else map)(action, arrays))
 
     def _store(self, shard: str) -> Store:
         group = self.folder / f"{shard}.zarr"

@@ -47,10 +47,11 @@ def learn_direction(
     blocks = _sample(blocks)
     unguided = [replace(block, examples=[None] * len(block)) for block in blocks]
     learned = _alternate(unguided, generic, noise, False, workers)
-    if all(boxes is None for block in blocks for boxes in block.examples):
+    taught = list(filter(_has_examples, blocks))
+    if not taught:
         return learned
     # Muting what examples leave out harms a class that is already right.
-    astray = np.concatenate(workers.map(strays, blocks, direction=learned["directions"][0]))
+    astray = np.concatenate(workers.map(strays, taught, direction=learned["directions"][0]))
     return _alternate(blocks, generic, noise, bool(astray.mean() > ASTRAY), workers)
 
 
@@ -155,8 +156,12 @@ def _sample(blocks: Sequence[Block]) -> list[Block]:
         return list(blocks)
     ends = np.cumsum([block.weights.sum() for block in blocks])
     spread = np.searchsorted(ends, (np.arange(MOST_BLOCKS) + 0.5) / MOST_BLOCKS * ends[-1])
-    taught = [i for i, block in enumerate(blocks) if any(e is not None for e in block.examples)]
+    taught = [i for i, block in enumerate(blocks) if _has_examples(block)]
     return [blocks[i] for i in sorted({*spread.tolist(), *taught[:MOST_BLOCKS]})]
+
+
+def _has_examples(block: Block) -> bool:
+    return any(boxes is not None for boxes in block.examples)
 
 
 def _columns(parts: Sequence[list[tuple]]) -> list[NDArray]:
