@@ -7,3 +7,11 @@ class ColocError(Exception):
 
 class Unreadable(ColocError):
     """One input cannot be read. Its message becomes the reason in `skipped.parquet`."""
+
+
+class Unreachable(Unreadable):
+    """An input cannot be got at just now. That says nothing of its content, so it is not cached."""
+
+
+class Changed(Unreachable):
+    """An input's bytes are no longer those that were hashed."""

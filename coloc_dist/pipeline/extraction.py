@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from coloc_dist.errors import Unreadable
 from coloc_dist.recipes.interface import Recipe, Stored
 from coloc_dist.sources import decode, fingerprint, prefetching, split
+from coloc_dist.sources.duplicates import THUMBNAIL_SIZE
 from coloc_dist.sources.items import Item, Picture, Span
 from coloc_dist.store.files import digest
 from coloc_dist.store.shards import Entry, Shards
@@ -18,7 +19,7 @@ from coloc_dist.store.shards import Entry, Shards
 SHARD_IMAGES = 64  # larger shards mean fewer files, and more work lost with a worker
 SPAN_FRAMES = 32  # sampled frames that one seek into a video serves
 THUMBNAIL = Stored(np.uint8, "a tiny RGB copy, to find near-copies and what moves")
-STILL_THUMBNAIL, FRAME_THUMBNAIL = (16, 16), (96, 64)
+STILL_THUMBNAIL, FRAME_THUMBNAIL = THUMBNAIL_SIZE, (96, 64)
 
 
 @dataclass(frozen=True)

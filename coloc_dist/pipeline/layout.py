@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from coloc_dist.pipeline.copies import near_copies, signatures
 from coloc_dist.pipeline.extraction import Input
+from coloc_dist.sources.duplicates import near_copies, signatures
 from coloc_dist.store.shards import Entry, Shards, Slot
 from coloc_dist.workers import Workers
 

@@ -38,8 +38,9 @@ def find_classes(
     finder = _Finder(frame_folders, excluded)
     by_label = defaultdict(list)
     for source in sources:
-        for found in finder.classes(tree.entry_at(storage.absolute(source))):
-            by_label[found.label].append(found)
+        origin = storage.absolute(source)
+        for found in finder.classes(tree.entry_at(origin)):
+            by_label[found.label].append(replace(found, origins=(origin,)))
     return [replace(_merge(by_label[label]), exclude=excluded) for label in sorted(by_label)]
 
 
@@ -47,7 +48,9 @@ def _merge(parts: list[ClassSource]) -> ClassSource:
     if len(parts) == 1:
         return parts[0]
     roots = [root for part in parts for root in part.roots]
-    return replace(parts[0], size=sum(part.size for part in parts), packed_roots=pack(roots))
+    origins = tuple(dict.fromkeys(origin for part in parts for origin in part.origins))
+    size = sum(part.size for part in parts)
+    return replace(parts[0], size=size, packed_roots=pack(roots), origins=origins)
 
 
 @dataclass(frozen=True)

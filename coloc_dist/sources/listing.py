@@ -50,6 +50,8 @@ class ClassSource:
     packed_roots: bytes = field(repr=False)
     """Compressed, since the client holds those of every class."""
     exclude: tuple[str, ...] = ()
+    origins: tuple[str, ...] = ()
+    """The folders, archives and manifests, as the user named them, that it was found in."""
 
     @classmethod
     def of(

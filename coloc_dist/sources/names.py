@@ -20,6 +20,9 @@ _MASK_FOLDERS = {"annotations", "groundtruth", "segmentationclass", "segmentatio
 
 ARCHIVE_SUFFIX = re.compile(r"\.(?:zip|tar|tgz|tbz2|txz|tar\.(?:gz|bz2|xz))(?=/|$)", re.IGNORECASE)
 
+EXPORT_MARKER = ".coloc-export"
+"""An empty file in each folder of pictures that an export or a report wrote."""
+
 HEADER_BYTES = 64
 _IMAGE_HEADERS = re.compile(
     rb"(?P<JPEG>\xff\xd8\xff)|(?P<PNG>\x89PNG)|(?P<WEBP>RIFF....WEBP)|(?P<GIF>GIF8[79]a)"

@@ -23,6 +23,10 @@ class ClassRecord(BaseModel):
     """When it came into this state."""
     digest: str = ""
     """Of the inputs and settings that gave the published tables."""
+    sources: list[str] = []
+    """The folders, archives and manifests that the class was found in."""
+    annotations: list[str] = []
+    """The files and folders that its examples and candidates were read from."""
     images: int = 0
     absent: int = 0
     skipped: int = 0

@@ -52,6 +52,13 @@ class Run:
         folder.write("run.json", record.model_dump_json(indent=1).encode())
         return cls(folder, settings)
 
+    def locate(self, path: str, fingerprint: str) -> str:
+        """Where to read an input of the tables. The run directory has its own copy of some."""
+        _, found, name = path.rpartition("/inputs/")
+        return (
+            f"{self.folder}/inputs/{name}" if found and self.folder.has(f"inputs/{name}") else path
+        )
+
     def set_aside(self) -> "Run":
         """Move the results into a run directory of their own, leaving the extracted features."""
         earlier = Run.create(

@@ -15,7 +15,7 @@ from coloc_dist.recipes.dino.backbone.patches import PATCH
 from coloc_dist.recipes.dino.candidates import rate, shortlist
 from coloc_dist.recipes.dino.direction import learn_direction
 from coloc_dist.recipes.dino.moments import moments, whitened
-from coloc_dist.recipes.dino.search import search, search_window, window_around
+from coloc_dist.recipes.dino.search import motion_focus, search, search_window, window_around
 from coloc_dist.recipes.dino.view import STORED, View, describe
 from coloc_dist.recipes.interface import Arrays, Block, Candidates, Features, Proposal, Stored
 from coloc_dist.settings import Settings
@@ -23,7 +23,6 @@ from coloc_dist.workers import Workers
 
 LAYOUT = 1  # of the stored arrays; raise it when `describe` changes
 PEAKS = 3  # patches whose response is an image's evidence: few, so that small objects count
-STILL = 0.02  # weight of a patch that does not move in front of a fixed camera
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ class Dino:
         found, evidence, summaries, windows = [], [], [], {}
         for image, (arrays, motion) in enumerate(zip(block.load(), block.motion(), strict=True)):
             view = View(arrays)
-            found.append(search(view, learned, _focus(view, motion)))
+            found.append(search(view, learned, motion_focus(view, motion)))
             evidence.append(_evidence(view, learned))
             summaries.append(_summary(view))
             window = window_around(found[-1].best, view)
@@ -92,11 +91,6 @@ class Dino:
         for image in images:
             [encoded] = backbone.encode([image], patches)
             yield describe(encoded, image)
-
-
-def _focus(view: View, motion: NDArray | None) -> NDArray:
-    focus = np.ones_like(view.attention) if motion is None else STILL + view.resampled(motion)
-    return focus / focus.max()
 
 
 def _evidence(view: View, learned: Arrays) -> float:

@@ -17,6 +17,7 @@ LOW_LEVEL, LOW_TRUST = 0.37, 0.3  # a second, less trusted, reading takes in its
 EDGE = 1.1  # a box's side lies at this multiple of the level
 SMOOTHING = 0.35  # share of a patch's response that comes from its links; it fills holes
 BY_SIZE, BY_STRENGTH = 1.1, 2.0  # how much a larger, or a clearer, object is preferred
+STILL = 0.02  # weight of a patch that does not move in front of a fixed camera
 
 MARGIN, PADDING = 1.4, 0.7  # a window is the box enlarged so many times, plus so many patches
 ASIDE = 0.5  # focus, in a window, on patches off the box that it was opened for
@@ -64,6 +65,11 @@ def search(view: View, learned: Arrays, focus: NDArray) -> Found:
             rows.append((box, trust * whole, focus[patches].sum(), narrow[patches].mean()))
     boxes, wholes, sizes, strengths = map(np.array, zip(*rows, strict=True))
     return Found(boxes, wholes, sizes, strengths, moments(view, learned, boxes))
+
+
+def motion_focus(view: View, motion: NDArray | None) -> NDArray:
+    focus = np.ones_like(view.attention) if motion is None else STILL + view.resampled(motion)
+    return focus / focus.max()
 
 
 def _relative(response: NDArray, focus: NDArray) -> NDArray:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft, sparse
 
+THUMBNAIL_SIZE = (16, 16)  # of what `signatures` is given
 FREQUENCIES = 8  # a side; higher ones do not survive trimming
 SAME_PHOTO = 0.9  # cosine; unrelated photos scatter around 0 by about 0.15
 ROWS_AT_ONCE = 512

@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image, ImageEnhance
 
 from coloc_dist.demo import scene
-from coloc_dist.pipeline.copies import near_copies, signatures
+from coloc_dist.sources.duplicates import near_copies, signatures
 
 
 def test_edited_copies_share_a_group_and_other_photos_do_not():
