@@ -20,6 +20,10 @@ _CONFINED = {
     "protocol_whitelist": "none",
 }
 _DECODER = {"max_pixels": str(MAX_FRAME_PIXELS), "threads": "1"}
+# Cameras write tags that are not UTF-8. PyAV accepts those from version 19, and has no option.
+_LENIENT: dict[str, Any] = (
+    {"metadata_errors": "replace"} if int(av.__version__.partition(".")[0]) < 19 else {}
+)
 
 
 @contextmanager
@@ -28,9 +32,7 @@ def open_video(blob: Blob) -> Iterator[Any]:
     if not blob.size:
         raise Unreadable("empty file")
     try:
-        container = av.open(
-            blob.stream(), "r", container_options=_CONFINED, metadata_errors="replace"
-        )
+        container = av.open(blob.stream(), "r", container_options=_CONFINED, **_LENIENT)
     except (av.FFmpegError, OSError) as error:  # "no memory" too: a header with an absurd count
         raise Unreadable("damaged, or not a video in a supported format") from error
     with container:

@@ -262,3 +262,15 @@ def test_real_videos(shared_data):
     pictures, reasons = decode_all(folder / "corrupted.mp4", 10, side=16)
     assert pictures[0].frame == 0
     assert reasons
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi"])
+def test_tags_that_are_not_utf8_are_no_obstacle(make, tmp_path, name):
+    def tag(stream):
+        stream.metadata["title"] = stream.container.metadata["title"] = "cafe au lait"
+
+    path = make.video(tmp_path / name, make.footage(5), prepare=tag)
+    assert b"cafe au" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"cafe au", b"caf\xe9 au"))
+    pictures, reasons = decode_all(path)
+    assert (len(pictures), reasons) == (5, [])
