@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from coloc_dist.kernels import kernel
 from coloc_dist.model.embedding import Embedding
 from coloc_dist.workers import Workers
 
@@ -72,7 +72,7 @@ def _predict(points: NDArray, weights: NDArray) -> NDArray:
 
 
 # Sums in float64 over points in float32. NumPy would convert all the points in every round.
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _correlate_kernel(points: NDArray, z: NDArray) -> NDArray:
     """z'X, `(k, r + 1)`, for z of `(rows, k)`."""
     sums = np.zeros((z.shape[1], points.shape[1] + 1))
@@ -85,7 +85,7 @@ def _correlate_kernel(points: NDArray, z: NDArray) -> NDArray:
     return sums
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _predict_kernel(points: NDArray, weights: NDArray) -> NDArray:
     """Xw', `(rows, k)`, for weights of `(k, r + 1)`."""
     fitted = np.empty((len(points), len(weights)))

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from coloc_dist.kernels import kernel
 from coloc_dist.model.embedding import Describe, Embedding
 from coloc_dist.workers import Workers
 
@@ -123,7 +123,7 @@ def _measure_histograms(
         start += size
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True, error_model="numpy")
 def chi_squared(a: NDArray, b: NDArray, first: NDArray, second: NDArray) -> NDArray:
     """Σ (x - y)² / (x + y) for each pair of rows x = a[first], y = b[second]."""
     distances = np.empty(len(first), np.float32)

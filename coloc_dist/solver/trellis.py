@@ -5,9 +5,10 @@ Callers allocate every array and the loops are plain, which keeps the first comp
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from coloc_dist.kernels import kernel
 
 # A path's discount, as a share of its excess cost. Higher gives shorter detours, and more of them.
 DISCOUNT = 0.8
@@ -20,7 +21,7 @@ CYCLE = 4
 # Bounds the time of a round. The next round carries on from the same flows.
 MOST_STEPS = 2000
 
-kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"nnan", "nsz"})
+compiled = kernel(error_model="numpy", fastmath={"nnan", "nsz"})
 
 
 class Trellis(NamedTuple):
@@ -41,7 +42,7 @@ class Trellis(NamedTuple):
     """The edges that enter box b are `incoming[into[b] : into[b + 1]]`."""
 
 
-@kernel
+@compiled
 def shortest_paths(
     graph: Trellis, cost: NDArray, toll: NDArray, reach: NDArray, path: NDArray
 ) -> None:
@@ -49,7 +50,7 @@ def shortest_paths(
         _shortest_path(graph, shot, cost, 1.0, toll, reach, path)
 
 
-@kernel
+@compiled
 def _shortest_path(
     graph: Trellis,
     shot: int,
@@ -95,7 +96,7 @@ def _shortest_path(
     return total
 
 
-@kernel
+@compiled
 def pairwise_steps(
     graph: Trellis,
     gradient: NDArray,
@@ -149,7 +150,7 @@ def pairwise_steps(
             _take_detours(away, toward, first, stop, gradient, steepness, shares, flows)
 
 
-@kernel
+@compiled
 def _take_detours(
     away: NDArray,
     toward: NDArray,

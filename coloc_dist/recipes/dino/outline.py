@@ -1,10 +1,10 @@
 """From a region of patches to a box whose sides follow the image's edges."""
 
 import cv2
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from coloc_dist.kernels import kernel
 from coloc_dist.recipes.dino.view import CELLS, View
 
 REACH = 3  # patches, each way, that a cell consults
@@ -33,7 +33,7 @@ def outline(
     return box / [width, height, width, height]
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def colour_weights(colours: NDArray) -> NDArray:
     """`(height, width, TAPS²)`: each cell's joint bilateral weights on the patches around it."""
     height, width, _ = colours.shape
@@ -53,7 +53,7 @@ def colour_weights(colours: NDArray) -> NDArray:
     return weights
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def upsample(coarse: NDArray, smooth: NDArray, weights: NDArray, floor: float) -> NDArray:
     """Where `smooth`, the bilinear upsampling, exceeds `floor`, blend in the joint bilateral."""
     rows, columns = coarse.shape

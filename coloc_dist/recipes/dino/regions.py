@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg.lapack import ssyevr
 from scipy.special import expit
 
+from coloc_dist.kernels import kernel
 from coloc_dist.recipes.dino.view import View
 
 SHARPEN = 1.5  # power of the links; it mutes the weak ones that leak between objects
@@ -64,7 +64,7 @@ def normalised_cut(links: NDArray) -> tuple[NDArray, float]:
     return side, float(cuts.min())
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _sweep(links: NDArray, order: NDArray) -> NDArray:
     """The normalised cut after each patch in `order` but the last."""
     degrees = links.astype(np.float64).sum(axis=1)

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Self
 
 import cv2
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from coloc_dist.kernels import kernel
 from coloc_dist.recipes.sift import maps
 from coloc_dist.recipes.sift.maps import COLOURS
 from coloc_dist.recipes.sift.saliency import enclosure, rarity, spectral_residual
@@ -96,7 +96,7 @@ def shrink(image: NDArray, side: int) -> NDArray:
     return cv2.resize(image, size, interpolation=method)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def integrals(colours: NDArray, planes: NDArray) -> NDArray:
     """The integral image of each colour's count, then of each of `(maps, height, width)`."""
     count, height, width = planes.shape
@@ -113,7 +113,7 @@ def integrals(colours: NDArray, planes: NDArray) -> NDArray:
     return sums
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True, error_model="numpy")
 def region_cues(sums: NDArray, windows: NDArray) -> NDArray:
     """For each of `REGIONS`: the root of each map's mean, and two χ² contrasts of colour.
 
@@ -147,7 +147,7 @@ def region_cues(sums: NDArray, windows: NDArray) -> NDArray:
     return cues.reshape(len(windows), len(REGIONS) * (count + 2))
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True, error_model="numpy")
 def straddling(segments: NDArray, windows: NDArray) -> NDArray:
     """How superpixels, each spread evenly over its box, lie across each window.
 

@@ -1,9 +1,10 @@
 """Dense SIFT from orientation maps that all descriptors share."""
 
 import cv2
-import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from coloc_dist.kernels import kernel
 
 ORIENTATIONS = 8
 BINS = 4  # along each side of a descriptor
@@ -32,7 +33,7 @@ def dense_sift(image: NDArray, step: int) -> NDArray:
     )
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def root_descriptors(bins: NDArray, rows: int, columns: int, stride: int) -> NDArray:
     """At each point, the 4 × 4 `bins` that start one cell down and right, at about unit length."""
     roots = np.empty((rows, columns, BINS * BINS * ORIENTATIONS), np.float32)
@@ -54,7 +55,7 @@ def root_descriptors(bins: NDArray, rows: int, columns: int, stride: int) -> NDA
     return roots
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def orientation_cells(magnitude: NDArray, angle: NDArray, step: int) -> NDArray:
     """Gradient summed over square cells, each pixel's split between its two nearest directions."""
     height, width = magnitude.shape

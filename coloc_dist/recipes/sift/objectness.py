@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
 from coloc_dist.boxes import area, iou
+from coloc_dist.kernels import kernel
 from coloc_dist.recipes.sift.cues import Cues
 
 LENGTHS = (1.0, 0.7, 0.48, 0.32, 0.21, 0.14)  # of a window's side, in shares of the image's
@@ -84,7 +84,7 @@ def suppress(boxes: NDArray, scores: NDArray) -> NDArray:
     return order[_survivors(boxes[order].astype(np.float32))]
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _survivors(boxes: NDArray) -> NDArray:
     alive = np.ones(len(boxes), np.bool_)
     for i in range(len(boxes)):

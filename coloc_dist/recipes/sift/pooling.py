@@ -1,8 +1,9 @@
 """Word maps to features: 1×1 and 3×3 spatial pyramid histograms (Lazebnik et al., 2006)."""
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from coloc_dist.kernels import kernel
 
 GRID = 3
 CELLS = 1 + GRID**2
@@ -40,7 +41,7 @@ def unit(rows: NDArray) -> NDArray:
     return rows / (np.linalg.norm(rows, axis=-1, keepdims=True) + 1e-12)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _count(words: NDArray, boxes: NDArray, histograms: NDArray) -> None:
     rows, columns = words.shape
     for i in range(len(boxes)):

@@ -1,9 +1,10 @@
 """Maps of what stands out in one image."""
 
 import cv2
-import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from coloc_dist.kernels import kernel
 
 SWEEPS = 3  # raster scans of the barrier transform; more change little
 
@@ -33,7 +34,7 @@ def enclosure(lab: NDArray) -> NDArray:
     return distance / (distance.max() + 1e-6)
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def barrier(lab: NDArray) -> NDArray:
     """The least range of colour on any path to the border, summed over channels.
 

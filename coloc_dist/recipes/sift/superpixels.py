@@ -1,8 +1,9 @@
 """Graph-based superpixels (Felzenszwalb and Huttenlocher, 2004)."""
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from coloc_dist.kernels import kernel
 
 SCALES = (100.0, 400.0, 1200.0)  # k of each segmentation: a larger one gives larger segments
 SMALLEST = 20  # pixels; smaller segments join a neighbour
@@ -27,7 +28,7 @@ def superpixels(lab: NDArray) -> list[Segmentation]:
     return [(labels, segments / unit) for labels, segments in found]
 
 
-@numba.njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def _root(parent: NDArray, pixel: int) -> int:
     while parent[pixel] != pixel:
         parent[pixel] = parent[parent[pixel]]
@@ -35,7 +36,7 @@ def _root(parent: NDArray, pixel: int) -> int:
     return pixel
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def segment(
     first: NDArray, second: NDArray, weights: NDArray, height: int, width: int, scale: float
 ) -> tuple[NDArray, NDArray]:

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from coloc_dist.kernels import kernel
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ def nearest(centres: NDArray, points: NDArray) -> NDArray:
     return _highest(centres @ points.T, np.einsum("ij,ij->i", centres, centres) / 2)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _highest(products: NDArray, offsets: NDArray) -> NDArray:
     """`(products.T - offsets).argmax(axis=1)`, in loops that run along the many points."""
     best = products[0] - offsets[0]
