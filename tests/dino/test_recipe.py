@@ -9,8 +9,6 @@ from coloc_dist.recipes.dino.recipe import Dino
 from coloc_dist.settings import Settings
 from coloc_dist.workers import INLINE
 from tests.dino.painted import (
-    DULL,
-    KINDS,
     OBJECT,
     PERSON,
     RIVAL,
@@ -124,21 +122,6 @@ def test_outsiders_have_the_least_evidence_and_the_lowest_scores():
     found = propose(scenes() + outsiders, Dino(Settings.of(patches=192, noise=0.2))).candidates
     for values in (found.evidence, found.score[firsts(found)]):
         assert values[8:].max() < values[:8].min() - 0.2
-
-
-def test_in_images_cropped_to_the_object_its_body_is_not_taken_for_context(monkeypatch):
-    body, head = (RIVAL, [0, 0, 1, 1]), (OBJECT, [0.3, 0.3, 0.7, 0.7], 255)
-    corners = [0, 0, 0.3, 0.6], [0.7, 0.4, 1, 1]
-    crops = [paint(i, body, head, *((i, box, DULL) for box in corners)) for i in range(8)]
-
-    def response_to_the_body():
-        learned = DINO.learn([block_of(DINO, crops)], INLINE)
-        narrow, _ = learned["directions"]
-        return narrow @ (KINDS[RIVAL] / np.linalg.norm(KINDS[RIVAL]) - learned["origin"])
-
-    assert response_to_the_body() > 0.8
-    monkeypatch.setattr(direction, "FEWEST_CROPS", 9)
-    assert response_to_the_body() < 0.5
 
 
 def test_unrelated_photos_get_low_scores():

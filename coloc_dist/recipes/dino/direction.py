@@ -25,12 +25,9 @@ CONTEXT = 1.2  # times the multiple of the context that would just cancel its re
 OWN_BACKGROUND = 0.5  # its share of the last covariance; more shrinks objects to their parts
 EVENNESS = 0.6  # weight of the objects' own scatter in the broad direction; more takes in halos
 SMALL, LARGE = 0.07, 0.17  # typical shares of an image that the narrow and the broad one fit best
-FRAMED, CROPPED = 0.47, 0.55  # how far objects reach: at most in photos, and in crops
 EXAMPLE_SHARE = 0.9  # of the object mean that many examples hold
 HALF_SAY = 3  # examples that hold half of that; few are too peculiar to be given all
 ASTRAY = 0.2  # share of an unguided object off the examples' boxes at which it is the wrong one
-FEWEST_CROPS = 5  # groups; the direction of fewer responds all over any photo
-EVERYWHERE = 0.95  # share of the patches; even a crop has more background, so this is a backdrop
 UNRELATED, RELATED = 0.25, 0.45  # whitened cosines between the objects of a mixture, and a class
 LEAST_TRUST = 0.3  # the factor on a mixture's scores
 RIVALRY = 2.0  # weight in the covariance of what examples leave out; more mutes the object too
@@ -66,8 +63,7 @@ def _alternate(
     groups = np.unique(np.concatenate([b.groups for b in blocks]), return_inverse=True)[1]
     examples = np.array([boxes is not None for block in blocks for boxes in block.examples])
     bounds = np.cumsum([len(block) for block in blocks])[:-1]
-    count = int(groups.max()) + 1
-    lessons = workers.keep(prepare, blocks, groups=count)
+    lessons = workers.keep(prepare, blocks, groups=int(groups.max()) + 1)
 
     salient, surroundings = _columns(workers.map(first_look, lessons))
     context = np.average(surroundings, axis=0, weights=weights) - generic.mean
@@ -80,20 +76,15 @@ def _alternate(
         covariance += RIVALRY * say.max() * sum(workers.map(rivals, lessons))
     targets = _of_others(salient - generic.attended, shares, groups)
 
-    framed, escorted = 0.0, False
+    escorted = False
     for turn in range(ROUNDS):
-        directions = np.split(_discriminants(covariance, targets, context, framed), bounds)
+        directions = np.split(_discriminants(covariance, targets, context), bounds)
         found = workers.map(find_objects, lessons, directions, escorted=escorted)
-        objects, peaks, extents, reaches, common = _columns(found)
+        objects, peaks, extents, common = _columns(found)
         trusted = weights * (peaks >= np.quantile(peaks, noise))
         trusted /= trusted.sum()
         shares = trusted * (1 - EXAMPLE_SHARE * say.sum()) + EXAMPLE_SHARE * say
         targets = _of_others(objects - generic.mean, shares, groups)
-        if turn == 0:
-            # In images cropped to the object, the border is object too, and nothing is context.
-            telling = count >= FEWEST_CROPS and shares @ extents < EVERYWHERE
-            reach = shares @ reaches if telling else 0
-            framed = float(np.interp(reach, [FRAMED, CROPPED], [1, 0]))
         if turn == ESCORT_ROUND:
             # People ride, hold and wear things. Unless they are the class, they are its escort.
             shown = common[examples].mean() if examples.any() else 0
@@ -107,10 +98,10 @@ def _alternate(
     parts = workers.map(scatters, lessons, directions, np.split(trusted, bounds), escorted=escorted)
     within, background, patches = (sum(column) for column in zip(*parts, strict=True))
     if patches:
-        covariance += framed * OWN_BACKGROUND * (background / patches - generic.covariance)
+        covariance += OWN_BACKGROUND * (background / patches - generic.covariance)
     target = trusted[None] @ objects - generic.mean
-    narrow = _discriminants(covariance, target, context, framed)
-    broad = _discriminants(covariance + EVENNESS * within, target, context, framed)
+    narrow = _discriminants(covariance, target, context)
+    broad = _discriminants(covariance + EVENNESS * within, target, context)
     return {
         "directions": np.concatenate([narrow, broad]),
         "origin": generic.mean,
@@ -131,14 +122,12 @@ def _of_others(rows: NDArray, shares: NDArray, groups: NDArray) -> NDArray:
     return np.where(left > 1e-6, (total - sums[groups]) / np.maximum(left, 1e-6), total)
 
 
-def _discriminants(
-    covariance: NDArray, targets: NDArray, context: NDArray, framed: float
-) -> NDArray:
-    """Each responds with 1 to its target and, in framed photos, not positively to the context."""
+def _discriminants(covariance: NDArray, targets: NDArray, context: NDArray) -> NDArray:
+    """Each responds with 1 to its target and not positively to the context."""
     whitened = np.linalg.solve(covariance, np.vstack([targets, context]).T).T
     directions, away = whitened[:-1], whitened[-1]
     excess = np.maximum(directions @ context, 0) / (context @ away + 1e-9)
-    directions = directions - framed * CONTEXT * excess[:, None] * away
+    directions = directions - CONTEXT * excess[:, None] * away
     directions /= np.maximum(np.sum(targets * directions, axis=1, keepdims=True), 1e-3)
     return directions.astype(np.float32)
 

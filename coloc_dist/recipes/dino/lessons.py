@@ -15,7 +15,6 @@ CUT = 0.45  # of an image's peak response: above is object, below is background
 EXAMPLE_CUT = 0.25  # the same in a user's box, most of which is object
 ATTENTION = 0.5  # its power in a patch's weight; more favours faces over bodies
 LONE = 1.5  # added to that in a class of one group, where nothing else is a guide
-NOTICED = 1.2  # times the mean attention, under which a patch is backdrop however it responds
 FAINT = 1e-6  # a weight that counts only where there is nothing else
 
 
@@ -97,27 +96,15 @@ def rivals(lessons: Sequence[Lesson]) -> NDArray:
 def find_objects(lessons: Sequence[Lesson], directions: NDArray, escorted: bool) -> list[tuple]:
     """For each image, what its own direction finds.
 
-    That is the object's mean token, its peak response, its share of the image, how far it
-    reaches over the image, and the share of it that is the commonest object.
+    That is the object's mean token, its peak response, its share of the image, and the share
+    of it that is the commonest object.
     """
     rows = []
     for lesson, direction in zip(lessons, directions, strict=True):
         view = View(lesson.arrays)
         on, weights, response = _object(lesson, view, direction, escorted)
-        extent, reach = np.mean(on), _reach(view, lesson.allowed * response)
-        rows.append((_mean(view, weights), response.max(), extent, reach, weights @ lesson.common))
+        rows.append((_mean(view, weights), response.max(), np.mean(on), weights @ lesson.common))
     return rows
-
-
-def _reach(view: View, response: NDArray) -> float:
-    """The mean of two signs of a crop: the sides that the object touches, and its spread."""
-    noticed = view.attention * len(response) > NOTICED
-    clear = (noticed & (response > 0.5)).reshape(view.grid)
-    sides = np.mean([clear[[0, -1]].any(axis=1), clear[:, [0, -1]].any(axis=0)])
-    sides -= 2 / np.sqrt(len(response))  # larger patches reach a side sooner
-    mass = view.attention * np.maximum(response, 0) ** 2 + 1e-9
-    variances = np.diag(np.cov(view.places, aweights=mass, ddof=0))
-    return float(sides + 12 * np.sqrt(variances.prod())) / 2  # an even cover has a spread of 1
 
 
 def scatters(
