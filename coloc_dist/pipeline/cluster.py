@@ -16,6 +16,7 @@ from distributed import Client, LocalCluster
 from distributed.system import MEMORY_LIMIT
 
 from coloc_dist.errors import ColocError
+from coloc_dist.pipeline.credentials import make_key, security_in
 from coloc_dist.pipeline.worker import QUIET
 from coloc_dist.workers import ONE_THREAD
 
@@ -24,6 +25,8 @@ CONNECT_SECONDS = 10
 MOST_START_ERRORS = 3
 # Without spare heap, glibc maps each image's arrays anew. One arena, as each would keep its own.
 SPARE_HEAP = {"MALLOC_TOP_PAD_": str(2**26), "MALLOC_ARENA_MAX": "1"}
+# Besides the plots. Dask's other routes include a proxy, and one that adds a scheduler plugin.
+DASHBOARD_ROUTES = ("distributed.http.health", "distributed.http.statics")
 
 
 def default_workers() -> int:
@@ -59,24 +62,18 @@ def _hushed() -> Iterator[None]:
 def embedded(workers: int, dashboard: bool) -> Iterator[Client]:
     """A scheduler in this process and single-threaded workers beside it, all on loopback.
 
+    Only the holder of a key, made for this cluster in a private folder, can connect to either.
     The workers are plain subprocesses. Dask's own would run the user's script again.
     """
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(QUIET | {"distributed.scheduler.allowed-failures": 1}))
         stack.enter_context(_hushed())
-        cluster = LocalCluster(
-            n_workers=0,
-            host="127.0.0.1",
-            dashboard_address="127.0.0.1:0",
-            scheduler_kwargs={"dashboard": dashboard},
-            silence_logs=False,
-        )
-        stack.enter_context(cluster)
-        spill = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+        folder = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+        cluster = stack.enter_context(_scheduler(folder, dashboard))
         memory = min(MEMORY_LIMIT // workers, WORKER_BYTES)
         client = Client(cluster, set_as_default=False)
         for _ in range(workers):
-            arguments = [cluster.scheduler_address, str(memory), spill]
+            arguments = [cluster.scheduler_address, str(memory), folder, str(os.getpid())]
             stack.callback(_Supervisor(arguments, give_up=client.close).stop)
         stack.enter_context(client)
         while len(cluster.scheduler.workers) < workers:
@@ -84,6 +81,24 @@ def embedded(workers: int, dashboard: bool) -> Iterator[Client]:
                 raise ColocError("The workers do not start. They have printed why.")
             time.sleep(0.01)
         yield client
+
+
+def _scheduler(folder: str, dashboard: bool) -> LocalCluster:
+    make_key(folder)
+    routes = list(DASHBOARD_ROUTES) if dashboard else []
+    with dask.config.set({"distributed.scheduler.http.routes": routes}):
+        cluster = LocalCluster(
+            n_workers=0,
+            host="127.0.0.1",
+            security=security_in(folder),
+            dashboard_address="127.0.0.1:0",
+            # Dask puts its directory on sys.path, and the default one may belong to another user.
+            scheduler_kwargs={"dashboard": dashboard, "local_directory": folder},
+            silence_logs=False,
+        )
+    if not dashboard:  # Dask has no option to start without an HTTP server
+        cluster.scheduler.loop.add_callback(cluster.scheduler.http_server.stop)
+    return cluster
 
 
 class _Supervisor:
@@ -100,16 +115,18 @@ class _Supervisor:
     def _start(self) -> subprocess.Popen[bytes]:
         return subprocess.Popen(
             self._command,
-            stdin=subprocess.PIPE,
+            stdin=subprocess.DEVNULL,
             env=SPARE_HEAP | child_environment(),
-            process_group=0,  # Ctrl-C is for the client alone
+            # Ctrl-C is for the client alone. Windows ignores the first, and needs the second.
+            process_group=0,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
 
     def _watch(self) -> None:
         errors = 0
         while errors < MOST_START_ERRORS:
             errors = errors + 1 if self._process.wait() == 1 else 0
-            with self._lock, self._process:
+            with self._lock:
                 if self._stopped:
                     return
                 self._process = self._start()

@@ -1,3 +1,4 @@
+import dask
 import pytest
 
 from coloc_dist import colocalize
@@ -10,7 +11,11 @@ def client():
     """Two worker processes, which come back when killed."""
     with embedded(2, dashboard=False) as client:
         client.wait_for_workers(2, timeout=300)
-        yield client
+        # The key is what a test needs to pass this cluster's address as --scheduler.
+        fields = ("ca-file", "client.cert", "client.key")
+        key = client.security.tls_client_key
+        with dask.config.set({f"distributed.comm.tls.{it}": key for it in fields}):
+            yield client
 
 
 @pytest.fixture

@@ -115,7 +115,7 @@ def test_the_embedded_cluster_listens_on_loopback_only():
             for connection in process.net_connections()
             if connection.status == psutil.CONN_LISTEN
         ]
-    assert len(listening) >= 4 and set(listening) == {"127.0.0.1"}
+    assert len(listening) >= 3 and set(listening) == {"127.0.0.1"}
 
 
 def test_help_imports_nothing_slow():

@@ -108,13 +108,17 @@ def test_ctrl_c(run, photos, undisturbed, tmp_path):
     assert boxes_in(tmp_path) == undisturbed
 
 
-def test_the_scheduler_dies(run, photos, undisturbed, tmp_path):
+def test_the_scheduler_dies(run, photos, undisturbed, tmp_path, monkeypatch):
     serve = (
         "import sys, time; from coloc_dist.pipeline.cluster import embedded\n"
         "with embedded(1, False) as client:\n"
+        "    print(client.security.tls_client_key, file=sys.stderr)\n"
         "    print(client.scheduler.address, file=sys.stderr, flush=True); time.sleep(600)"
     )
     with started([sys.executable, "-c", serve]) as scheduler:
+        key = scheduler.stderr.readline().strip()
+        for field in ("CA_FILE", "CLIENT__CERT", "CLIENT__KEY"):
+            monkeypatch.setenv(f"DASK_DISTRIBUTED__COMM__TLS__{field}", key)
         options = ["--scheduler", scheduler.stderr.readline().strip(), *SIFT_OPTIONS]
         with started(command("run", photos, "--out", tmp_path, *options)) as process:
             wait_until(lambda: shards_in(tmp_path))
