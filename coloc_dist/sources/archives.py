@@ -13,7 +13,7 @@ from functools import cached_property
 from io import BufferedIOBase
 from typing import IO
 
-from coloc_dist.errors import Unreadable
+from coloc_dist.errors import Unreachable, Unreadable
 from coloc_dist.sources.names import as_text
 from coloc_dist.sources.storage import NOT_THE_FILES_FAULT, Blob, Handle, StorageFault
 
@@ -29,8 +29,8 @@ _DECOMPRESSORS = {b"\x1f\x8b\x08": gzip.open, b"BZh": bz2.open, b"\xfd7z": lzma.
 class Archive:
     """The index of one archive: as much as can be listed, and why that may not be all."""
 
-    def __init__(self, blob: Blob, stamp: str) -> None:
-        self.stamp = stamp
+    def __init__(self, blob: Blob, stamp: str, on_web: bool) -> None:
+        self.stamp, self._on_web = stamp, on_web
         self.sizes: dict[str, int] = {}
         self.damage: str | None = None
         self._places: dict[str, int | zipfile.ZipInfo] = {}
@@ -65,13 +65,22 @@ class Archive:
     def open(self, name: str) -> Blob:
         place = self._places.get(name)
         if place is None:
-            raise Unreadable(self.damage or "no such file in the archive")
+            raise self.missing()
         if isinstance(place, int):
             return self._blob.part(place, self.sizes[name])
         unpacked = self._unpacked  # a video is opened once for each of its spans
         if unpacked is None or unpacked[0] is not place:
             unpacked = self._unpacked = place, self._open_zipped(place)
         return unpacked[1]
+
+    def missing(self) -> Unreadable:
+        return (
+            Unreadable(self.damage) if self.damage else Unreachable("no such file in the archive")
+        )
+
+    def _member_name(self, name: str) -> str:
+        name = as_text(posixpath.normpath("/" + name).lstrip("/"))
+        return name.replace("?", "%3F").replace("#", "%23") if self._on_web else name
 
     def _add(self, name: str, place: int | zipfile.ZipInfo, size: int) -> None:
         self._places[name], self.sizes[name] = place, size
@@ -80,12 +89,12 @@ class Archive:
         links = {}
         with tarfile.open(fileobj=self._blob.stream(), mode="r:", encoding="utf-8") as tar:
             while member := tar.next():
-                name = _member_name(member.name)
+                name = self._member_name(member.name)
                 if member.isfile():
                     self._add(name, member.offset_data, member.size)
                 elif member.islnk() or member.issym():
                     base = posixpath.dirname(member.name) if member.issym() else ""
-                    links[name] = _member_name(posixpath.join(base, member.linkname))
+                    links[name] = self._member_name(posixpath.join(base, member.linkname))
                     self._link(name, links[name])
             # tarfile takes a broken header for the end, which should be a block of zeros.
             if self._blob.read(tar.offset, tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
@@ -111,7 +120,7 @@ class Archive:
                 name = member.orig_filename.encode("cp437").decode(errors="surrogateescape")
             name = name.replace("\\", "/")
             if not name.endswith("/"):
-                self._add(_member_name(name), member, member.file_size)
+                self._add(self._member_name(name), member, member.file_size)
 
     def _open_zipped(self, member: zipfile.ZipInfo) -> Blob:
         if member.flag_bits & 1:
@@ -130,10 +139,6 @@ class Archive:
         if damage:
             raise Unreadable(damage)
         return blob
-
-
-def _member_name(name: str) -> str:
-    return as_text(posixpath.normpath("/" + name).lstrip("/"))
 
 
 def _unpack(stream: BufferedIOBase | IO[bytes], packed_size: int) -> tuple[Blob, str | None]:

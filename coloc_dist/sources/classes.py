@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from coloc_dist.errors import ColocError, Unreadable
 from coloc_dist.sources import storage, tree
+from coloc_dist.sources.credentials import public
 from coloc_dist.sources.listing import (
     ClassSource,
     Root,
@@ -61,12 +62,12 @@ class _Finder:
     def classes(self, source: Entry) -> list[ClassSource]:
         if source.is_folder or tree.is_archive(source):
             return self._classes_in(source)
-        if source.path.lower().endswith(MANIFEST_SUFFIXES):
+        if name_of(source.path).lower().endswith(MANIFEST_SUFFIXES):
             return read_manifest(source.path, self.frame_folders)
         if size := self._size(source):
             return [self._class(source, size)]
         raise ColocError(
-            f"{source.path} is not an image, a video, an archive or a manifest. "
+            f"{public(source.path)} is not an image, a video, an archive or a manifest. "
             f"A manifest's name ends in {', '.join(MANIFEST_SUFFIXES)}."
         )
 
@@ -85,18 +86,18 @@ class _Finder:
                 (groups if self._is_group(entry) else loose)[entry] = size
         if not loose and not groups:
             raise ColocError(
-                f"Cannot read {source.path}: {top.damage}. Replace it."
-                if top.damage
-                else f"{source.path} holds no images or videos. Check the path."
+                f"Cannot read {public(source.path)}: {top.error}. Replace it."
+                if top.error
+                else f"{public(source.path)} holds no images or videos. Check the path."
             )
         if not loose:
             classes = [self._class(entry, size) for entry, size in groups.items()]
             # Whole classes may be lost, so the archive itself is reported as one.
-            return [*classes, self._remains(source)] if top.damage else classes
+            return [*classes, self._remains(source)] if top.error else classes
         if len(groups) > 1 and len(loose) <= max(groups.values()):
             raise ColocError(
-                f"{found.path} may be one class or {len(groups)}: it holds loose files such as "
-                f"{name_of(next(iter(loose)).path)} beside folders such as "
+                f"{public(found.path)} may be one class or {len(groups)}: it holds loose files "
+                f"such as {name_of(next(iter(loose)).path)} beside folders such as "
                 f"{name_of(next(iter(groups)).path)}. For a class per folder, move the loose files "
                 "away or name the folders; for one class, list the folder in a manifest."
             )
@@ -117,14 +118,14 @@ class _Finder:
             return _file_size(entry, role_of_file(entry.path))
         size = 0
         for found in tree.walk(entry.path, self._look, archives=False):
-            size += bool(found.damage)
+            size += bool(found.error)
             for file in found.entries:
                 if not file.is_folder:  # once it is a class, no file need be opened to tell
                     size += _file_size(file, (role_of if size else role_of_file)(file.path))
         return size
 
     def _class(self, entry: Entry, size: int) -> ClassSource:
-        label = name_of(entry.path) if entry.is_folder else stem_of(entry.path)
+        label = (name_of if entry.is_folder else stem_of)(public(entry.path))
         roots = [Root(entry.path, self.frame_folders)]
         return ClassSource(label, size, outermost(entry.path), pack(roots))
 

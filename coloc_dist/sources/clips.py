@@ -1,6 +1,6 @@
 """Video files and folders of frames, behind one interface."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +13,7 @@ from coloc_dist.sources import tree
 from coloc_dist.sources.cuts import THUMBNAIL_SIDE, Frame
 from coloc_dist.sources.images import decode_image, fit
 from coloc_dist.sources.items import Keyframe, Picture
+from coloc_dist.sources.names import name_of
 
 if TYPE_CHECKING:
     import av
@@ -43,21 +44,22 @@ def video_frames(
 
 def folder_frames(
     paths: Sequence[str],
+    read: Callable[[int], bytes],
     seen: Sequence[int],
     sampled: Container[int],
     side: int | None,
-    faults: dict[int, str],
+    faults: dict[int, Unreadable],
 ) -> Iterator[Frame]:
     """The `seen` frames of a folder. Those that fail go to `faults`, with the reason."""
     for number in seen:
         if number >= len(paths):
             return
         try:
-            data = tree.read_bytes(paths[number])
+            data = read(number)
             small = Image.fromarray(decode_image(data, 4 * THUMBNAIL_SIDE).pixels)
             picture = replace(decode_image(data, side), frame=number) if number in sampled else None
         except Unreadable as error:
-            faults[number] = f"{paths[number].rpartition('/')[2]}: {error}"
+            faults[number] = type(error)(f"frame {number}: {name_of(paths[number])}: {error}")
             continue
         thumbnail = small.resize((THUMBNAIL_SIDE, THUMBNAIL_SIDE), Image.Resampling.BOX)
         yield Frame(number, np.asarray(thumbnail), picture)

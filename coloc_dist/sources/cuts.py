@@ -5,7 +5,7 @@ video finds the cuts that the whole video would.
 """
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, pairwise, repeat
 from typing import NamedTuple
@@ -33,15 +33,15 @@ class Frame(NamedTuple):
     """Only for a sampled frame."""
 
 
-def frames_to_see(sampled: range) -> range:
+def frames_to_see(sampled: Sequence[int], previous: int) -> range:
     """The frames on which the sampled frames' `after_cut` depends."""
-    return range(max(0, sampled[0] - sampled.step - REACH), sampled[-1] + REACH + 1)
+    return range(max(0, previous - REACH), sampled[-1] + REACH + 1)
 
 
-def mark_cuts(frames: Iterable[Frame], step: int) -> Iterator[Picture]:
-    """The frames' pictures, each marked if a shot began within the `step` frames up to it."""
+def mark_cuts(frames: Iterable[Frame], sampled: Sequence[int], previous: int) -> Iterator[Picture]:
+    """The frames' pictures, each marked if a shot began since the sampled frame before it."""
     window: deque[Frame | None] = deque([None] * (2 * REACH + 1), 2 * REACH + 1)
-    last_cut = -step
+    last_cut, sample_before = -1, dict(zip(sampled, [previous, *sampled], strict=False))
     for newest in chain(frames, repeat(None, REACH)):
         window.append(newest)
         if (frame := window[REACH]) is None:
@@ -51,7 +51,7 @@ def mark_cuts(frames: Iterable[Frame], step: int) -> Iterator[Picture]:
         if before and _is_cut(before, after):
             last_cut = frame.number
         if frame.picture:
-            yield replace(frame.picture, after_cut=frame.number - last_cut < step)
+            yield replace(frame.picture, after_cut=last_cut > sample_before[frame.number])
 
 
 def _is_cut(before: list[NDArray], after: list[NDArray]) -> bool:

@@ -1,5 +1,7 @@
 """The inputs of a run, and the pictures that they decode to."""
 
+import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -16,7 +18,7 @@ class Item:
     """Absolute, or a URL. A member of an archive is the archive's path, `/` and its name."""
     kind: Kind
     stamp: str
-    """Differs once the item may have changed; found without reading it."""
+    """Differs once the item may have changed; empty where only reading it can tell."""
 
 
 class Keyframe(NamedTuple):
@@ -38,12 +40,21 @@ class Span:
     """What one task decodes of an item: a still, or a stretch of a video's sampled frames."""
 
     item: Item
-    frames: range | None = None
-    """The sampled frames' indices in the whole video; None for a still."""
+    frames: Sequence[int] | None = None
+    """The sampled frames' indices in the whole video, ascending; None for a still."""
     keyframes: tuple[Keyframe, ...] = ()
     """Those of a video file that lead up to and through the frames."""
     damage: str | None = None
     """In an item's last span, why it ends early."""
+    previous: int = -1
+    """The sampled frame before the first of these."""
+
+    def key(self, fingerprint: str) -> str:
+        """Names all that the span's pictures depend on, wherever the item lies."""
+        if self.frames is None:
+            return fingerprint
+        parts = fingerprint, self.previous, list(self.frames), self.damage
+        return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,17 @@
 """A class's sources, and the items that they hold."""
 
-import hashlib
 import json
 import os
 import zlib
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple, Self
 
 from coloc_dist.errors import ColocError, Unreadable
 from coloc_dist.sources import storage, tree
+from coloc_dist.sources.credentials import names_file, public, short_digest
 from coloc_dist.sources.items import Item
 from coloc_dist.sources.names import (
     ARCHIVE_SUFFIX,
@@ -21,6 +22,7 @@ from coloc_dist.sources.names import (
     natural_order,
     role_of,
     role_of_header,
+    split_query,
 )
 from coloc_dist.sources.storage import Entry
 from coloc_dist.workers import request_each
@@ -80,16 +82,30 @@ def choose_probe(paths: Sequence[str]) -> str:
 
 def outermost(path: str) -> str:
     """The part of a path that can be looked for without opening an archive."""
-    suffix = ARCHIVE_SUFFIX.search(path)
-    return path[: suffix.end()] if suffix else path
+    bare, query = split_query(path)
+    suffix = ARCHIVE_SUFFIX.search(bare)
+    return bare[: suffix.end()] + query if suffix else path
 
 
 def list_items(source: ClassSource) -> list[Item]:
-    """The class's items, by path. What cannot be read is listed too, and fails when decoded."""
+    """The class's items, by name. What cannot be read is listed too, and fails when decoded."""
     together = storage.takes_many_requests(source.probe)
     lists = request_each(partial(_items, exclude=source.exclude), source.roots, together)
-    items = {item.path: item for found in lists for item in found}
-    return [items[path] for path in sorted(items)]
+    by_name = defaultdict(list)
+    for item in {item.path: item for found in lists for item in found}.values():
+        by_name[public(item.path)].append(item)
+    items = (item for namesakes in by_name.values() for item in _told_apart(namesakes))
+    return sorted(items, key=lambda item: public(item.path))
+
+
+def _told_apart(items: list[Item]) -> list[Item]:
+    """URLs that differ only in credentials are one file signed twice, or files named by a token.
+
+    The latter each get a fragment, which shows in their public names and is not sent to a server.
+    """
+    if len(items) == 1 or (names_file(items[0].path) and len({i.stamp for i in items}) == 1):
+        return items[:1]
+    return [replace(i, path=f"{i.path.partition('#')[0]}#{short_digest(i.path)}") for i in items]
 
 
 def inputs_in(path: str, exclude: Sequence[str] = ()) -> tree.Listing:
@@ -135,16 +151,17 @@ def _items(root: Root, exclude: Sequence[str]) -> list[Item]:
         return [_file_item(entry)]
     listings = tree.walk(root.path, partial(inputs_in, exclude=exclude))
     items = [item for found in listings for item in _items_in(found, root.frame_folders)]
-    return items or [Item(root.path, "image", status.stamp)]
+    return items or [Item(root.path, "image", "")]
 
 
 def _items_in(found: tree.Listing, frame_folders: bool) -> Iterator[Item]:
     frames = frames_in(found) if frame_folders else []
     if frames:
-        stamps = json.dumps([(frame.path, _stamp(frame)) for frame in frames])
-        yield Item(found.path, "frames", hashlib.sha256(stamps.encode()).hexdigest()[:32])
-    elif found.damage:
-        yield Item(found.path, "image", _stamp(Entry(found.path, False)))
+        stamps = {name_of(frame.path): _stamp(frame) for frame in frames}
+        stamp = storage.hash_of([json.dumps(stamps).encode()]) if all(stamps.values()) else ""
+        yield Item(found.path, "frames", stamp)
+    elif found.error:
+        yield Item(found.path, "image", "")
     taken = {frame.path for frame in frames}
     for entry in found.entries:
         if not entry.is_folder and entry.path not in taken and not tree.is_archive(entry):
@@ -159,5 +176,5 @@ def _file_item(entry: Entry) -> Item:
 def _stamp(entry: Entry) -> str:
     try:
         return (entry.status or tree.status(entry.path)).stamp
-    except Unreadable as error:
-        return str(error)
+    except Unreadable:
+        return ""

@@ -10,8 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from coloc_dist.errors import ColocError
+from coloc_dist.sources.credentials import public
 from coloc_dist.sources.listing import PROBE_TRIES, ClassSource, choose_probe, pack
-from coloc_dist.sources.names import as_system, as_text
+from coloc_dist.sources.names import as_system, as_text, is_web, split_query
 from coloc_dist.sources.storage import absolute, is_url
 from coloc_dist.sources.tables import read_table
 
@@ -21,11 +22,13 @@ REQUIRED = {
 }
 OPTIONAL = {"frame_folder": ["frame_folders"]}
 _ANSWERS = dict.fromkeys(["true", "yes", "1"], True) | dict.fromkeys(["false", "no", "0"], False)
+_SIGNS_ONE_FILE = re.compile(r"^(?!.*[?&]Policy=).*Signature=|[?&]sr=b(&|$)")
 
 
 def read_manifest(path: str, frame_folders: bool) -> list[ClassSource]:
     """A class for each label. `frame_folders` holds for the rows that do not say."""
     table = read_table(as_system(path), REQUIRED, OPTIONAL)
+    resolve, path = _resolver(path), public(path)
     if not len(table):
         raise ColocError(f"{path} has no rows. List a path and a label on each line.")
     for name in REQUIRED:
@@ -33,7 +36,6 @@ def read_manifest(path: str, frame_folders: bool) -> list[ClassSource]:
             line = table["line"][row]
             raise ColocError(f"{path}: line {line} has no {name}. Fill it in or remove the line.")
     frames = _declared_frames(table, path, frame_folders)
-    resolve = _resolver(path.rpartition("/")[0])
     cells = table["path"].combine_chunks()
     labels = table["label"].combine_chunks().dictionary_encode()
     # One probe serves the whole manifest, since each try may be a request over the network.
@@ -63,8 +65,13 @@ def _declared_frames(table: pa.Table, path: str, default: bool) -> pa.Array:
     return pa.array(list(answers.values())).take(choices.combine_chunks())
 
 
-def _resolver(base: str) -> Callable[[str], str]:
+def _resolver(manifest: str) -> Callable[[str], str]:
     """Make the function from a cell to an absolute path. Rows share folders, resolved once."""
+    bare, query = split_query(manifest)
+    base = bare.rpartition("/")[0]
+    # A token for the manifest's folder serves its relative rows. A signature of one file does not.
+    if public(manifest).endswith(query) or _SIGNS_ONE_FILE.search(query):
+        query = ""
 
     @lru_cache(4096)
     def locate(path: str) -> str:
@@ -72,14 +79,20 @@ def _resolver(base: str) -> Callable[[str], str]:
             return absolute(path).rstrip("/")
         if not is_url(base):
             return absolute(f"{as_system(base)}/{path}/").rstrip("/")
-        scheme, _, rest = base.partition("://")
-        return f"{scheme}://{posixpath.normpath(f'{rest}/{path}')}"
+        scheme, _, host, folder = f"{base}/".split("/", 3)
+        return f"{scheme}//{host}{posixpath.normpath('/' + f'{folder}{path}'.lstrip('/'))}".rstrip(
+            "/"
+        )
 
     def resolve(cell: str) -> str:
+        if is_web(cell):
+            return absolute(cell)
         cell = cell.replace("\\", "/")
+        cell, mark, own = cell.partition("?") if is_web(base) else (cell, "", "")
         folder, slash, name = cell.rpartition("/")
-        if name in ("", ".", ".."):
-            return locate(cell)
-        return f"{locate(folder + slash)}/{as_text(name)}"
+        path = (
+            locate(cell) if name in ("", ".", "..") else f"{locate(folder + slash)}/{as_text(name)}"
+        )
+        return path + (mark + own or query) if is_web(path) else path
 
     return resolve

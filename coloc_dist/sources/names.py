@@ -37,8 +37,18 @@ _VIDEO_HEADERS = re.compile(
 )
 
 
+def is_web(path: str) -> bool:
+    return path[:8].lower().startswith(("http://", "https://"))
+
+
+def split_query(path: str) -> tuple[str, str]:
+    """Cut a web address before its `?` or `#`. In any other path these are part of a name."""
+    mark = re.search("[?#]", path) if is_web(path) else None
+    return (path[: mark.start()], path[mark.start() :]) if mark else (path, "")
+
+
 def name_of(path: str) -> str:
-    return path.rpartition("/")[2]
+    return split_query(path)[0].rpartition("/")[2]
 
 
 def stem_of(path: str) -> str:

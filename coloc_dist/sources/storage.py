@@ -1,21 +1,25 @@
 """Files and folders on a disk or behind a URL, and whose fault it is when they fail."""
 
 import errno
+import hashlib
 import io
 import os
 import re
 import stat
 import threading
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import IO, Any, NamedTuple
 
-from coloc_dist.errors import ColocError, Unreadable
-from coloc_dist.sources.names import as_system, as_text, name_of
+from coloc_dist.errors import ColocError, Unreachable, Unreadable
+from coloc_dist.sources.credentials import public, scrub
+from coloc_dist.sources.names import as_system, as_text, is_web, name_of, split_query
 
 # Larger requests read a remote archive in fewer round trips, but fetch more that is not needed.
 REQUEST_BYTES = 1 << 20
 # A remote file up to this size is fetched in one request.
 WHOLE_BYTES = 1 << 23
+CHUNK_BYTES = 1 << 20
 
 _VERSION_KEYS = ("ETag", "etag", "generation", "mtime", "LastModified", "Last-Modified", "created")
 _URL_ROOT = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://[^/]*")
@@ -25,13 +29,14 @@ class StorageFault(ColocError):
     """A disk or network failed. The file is not to blame, and another try may succeed."""
 
 
-NOT_THE_FILES_FAULT = (StorageFault, MemoryError)
+NOT_THE_FILES_FAULT = (StorageFault, Unreachable, MemoryError)
 
 
 class Status(NamedTuple):
     is_folder: bool
     size: int
     stamp: str
+    """Empty where the storage does not tell when the content changes."""
 
 
 class Entry(NamedTuple):
@@ -50,7 +55,8 @@ def absolute(path: str | os.PathLike[str]) -> str:
     """The spelling of a user's path that items and results use."""
     path = os.fspath(path).removeprefix("file://")
     if is_url(path):
-        return path.rstrip("/")
+        bare, query = split_query(path)
+        return path if query else bare.rstrip("/")
     path = os.path.expanduser(path)
     # After a symbolic link, `..` does not undo the name before it.
     climb, dots, rest = path.replace(os.sep, "/").rpartition("../")
@@ -72,9 +78,9 @@ def status(path: str) -> Status:
             return _remote_status(_file_system(path).info(path))
         found = os.stat(as_system(path))
     except Exception as error:
-        raise _blame(path, error) from error
+        raise _blame(path, error) from None
     if not stat.S_ISDIR(found.st_mode) and not stat.S_ISREG(found.st_mode):
-        raise Unreadable("not a regular file")
+        raise Unreachable("not a regular file")
     stamp = f"{found.st_size}-{found.st_mtime_ns}-{found.st_ctime_ns}"
     return Status(stat.S_ISDIR(found.st_mode), found.st_size, stamp)
 
@@ -88,7 +94,7 @@ def list_folder(path: str) -> list[Entry]:
         itself = system._strip_protocol(path).rstrip("/")  # a store may hold a marker for it
         found = {info["name"].rstrip("/"): _remote_status(info) for info in system.ls(path, True)}
     except Exception as error:
-        raise _blame(path, error) from error
+        raise _blame(path, error) from None
     found.pop(itself, None)
     return [Entry(f"{path}/{name_of(name)}", each.is_folder, each) for name, each in found.items()]
 
@@ -108,7 +114,7 @@ class Handle:
                 self._file.seek(offset)
                 return self._file.read(count)
         except Exception as error:
-            raise _fault(self._path, error) from error
+            raise _blame(self._path, error) from None
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,6 +129,10 @@ class Blob:
         count = min(count, self.size - offset)
         return self.handle.read(self.start + offset, count) if count > 0 else b""
 
+    def fingerprint(self) -> str:
+        offsets = range(0, self.size, CHUNK_BYTES)
+        return hash_of(self.read(offset, CHUNK_BYTES) for offset in offsets)
+
     def part(self, offset: int, size: int) -> "Blob":
         if offset + size > self.size:
             raise Unreadable("the archive ends before this file does")
@@ -133,10 +143,17 @@ class Blob:
         return io.BufferedReader(_Stream(self))
 
 
+def hash_of(chunks: Iterable[bytes]) -> str:
+    digest = hashlib.sha256()
+    for chunk in chunks:
+        digest.update(chunk)
+    return digest.hexdigest()[:32]
+
+
 def open_file(path: str) -> Blob:
     found = status(path)
     if found.is_folder:
-        raise Unreadable("a folder, not a file")
+        raise Unreachable("a folder, not a file")
     try:
         if not is_url(path):
             return Blob(Handle(open(as_system(path), "rb"), path), 0, found.size)
@@ -146,7 +163,7 @@ def open_file(path: str) -> Blob:
         data = _file_system(path).cat_file(path)  # also where a server does not tell the size
         return Blob(Handle(io.BytesIO(data), path), 0, len(data))
     except Exception as error:
-        raise _blame(path, error) from error
+        raise _blame(path, error) from None
 
 
 class _Stream(io.RawIOBase):
@@ -192,34 +209,35 @@ def _file_system(url: str) -> Any:
     import fsspec
 
     # Only the root is parsed, since `::` further on would be taken for a chain of URLs.
-    root = "/".join(url.split("/", 3)[:3])
+    root = "/".join(split_query(url)[0].split("/", 3)[:3])
     return fsspec.url_to_fs(root, use_listings_cache=False)[0]
 
 
 def _remote_status(info: dict[str, Any]) -> Status:
     version = next((info[key] for key in _VERSION_KEYS if info.get(key)), "")
-    size = info.get("size") or 0
-    return Status(info["type"] == "directory", size, f"{size}-{version}")
+    is_folder, size = info["type"] == "directory", info.get("size") or 0
+    return Status(is_folder, size, f"{size}-{version}" if version and not is_folder else "")
 
 
 def _blame(path: str, error: Exception) -> ColocError:
-    if path.startswith(("http://", "https://")):
+    """The error to raise instead. The library's own may spell out a URL's credentials."""
+    if is_web(path):
         cause = error.__cause__ or error  # fsspec calls every failed request a missing file
         code = getattr(cause, "status", 404 if isinstance(cause, FileNotFoundError) else None)
         gone = code in (401, 403, 404, 410)
-        return Unreadable(f"the server answers {code}") if gone else _fault(path, cause)
+        return Unreachable(f"the server answers {code}") if gone else _fault(path, cause)
     if isinstance(error, FileNotFoundError | NotADirectoryError):
-        return Unreadable("no such file")
+        return Unreachable("no such file")
     if is_url(path):  # where a refusal may be no more than credentials that ran out
         return _fault(path, error)
     if isinstance(error, ValueError):
-        return Unreadable("not a valid file name")
+        return Unreachable("not a valid file name")
     lasting = (errno.EACCES, errno.EPERM, errno.ELOOP, errno.ENAMETOOLONG)
     if isinstance(error, OSError) and error.errno in lasting:
-        return Unreadable(os.strerror(error.errno).lower())
+        return Unreachable(os.strerror(error.errno).lower())
     return _fault(path, error)
 
 
 def _fault(path: str, error: BaseException) -> StorageFault:
-    cause = " ".join(str(error).split()).rstrip(".") or type(error).__name__
-    return StorageFault(f"Cannot read {path}: {cause}. Check the storage and run again.")
+    cause = " ".join(scrub(str(error), path).split()).rstrip(".") or type(error).__name__
+    return StorageFault(f"Cannot read {public(path)}: {cause}. Check the storage and run again.")

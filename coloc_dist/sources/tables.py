@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from coloc_dist.errors import ColocError, Unreadable
+from coloc_dist.sources.credentials import public
 from coloc_dist.sources.storage import absolute
 from coloc_dist.sources.tree import read_bytes
 
@@ -34,22 +35,22 @@ def read_table(
     and rows with none of the wanted cells are dropped.
     """
     path = absolute(path)
-    wanted = {**required, **(optional or {})}
+    shown, wanted = public(path), {**required, **(optional or {})}
     try:
         data = read_bytes(path)
     except Unreadable as error:
-        raise ColocError(f"Cannot read {path}: {error}. Check the path.") from None
+        raise ColocError(f"Cannot read {shown}: {error}. Check the path.") from None
     try:
         if data.startswith(b"PAR1"):
             return _plain_spaces(_read_parquet(data, required, wanted))
         return _plain_spaces(_read_text(data, required, wanted))
     except UnicodeDecodeError:
-        raise ColocError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.") from None
+        raise ColocError(f"{shown} is not UTF-8 text. Save it as CSV UTF-8.") from None
     except (pa.ArrowException, OSError) as error:
         cause = str(error).splitlines()[0].rstrip(".")
-        raise ColocError(f"Cannot read {path} as Parquet: {cause}. Write it again.") from None
+        raise ColocError(f"Cannot read {shown} as Parquet: {cause}. Write it again.") from None
     except ColocError as error:
-        raise ColocError(f"{path}: {error}") from None
+        raise ColocError(f"{shown}: {error}") from None
 
 
 def _plain_spaces(table: pa.Table) -> pa.Table:

@@ -3,13 +3,22 @@
 import os
 import threading
 from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import NamedTuple
 
-from coloc_dist.errors import ColocError, Unreadable
+from coloc_dist.errors import Changed, ColocError, Unreachable, Unreadable
 from coloc_dist.sources import storage
 from coloc_dist.sources.archives import Archive
-from coloc_dist.sources.names import ARCHIVE_SUFFIX, is_litter, role_of
+from coloc_dist.sources.credentials import public
+from coloc_dist.sources.names import (
+    ARCHIVE_SUFFIX,
+    is_litter,
+    is_web,
+    name_of,
+    role_of,
+    split_query,
+)
 from coloc_dist.sources.storage import Blob, Entry, Status
 
 MAX_NESTING = 3
@@ -25,7 +34,7 @@ class Listing(NamedTuple):
 
     path: str
     entries: list[Entry]
-    damage: str | None
+    error: Unreadable | None
 
 
 def status(path: str) -> Status:
@@ -46,12 +55,41 @@ def open_blob(path: str) -> Blob:
     return storage.open_file(path) if archive is None else archive.open(name)
 
 
-def read_bytes(path: str, limit: int = MAX_FILE_BYTES) -> bytes:
-    """The content of a file, or of an archive's member."""
-    blob = open_blob(path)
-    if blob.size > limit:
+def read_bytes(path: str, limit: int = MAX_FILE_BYTES, fingerprint: str | None = None) -> bytes:
+    """The content of a file or an archive's member, which must have the fingerprint, if given."""
+    with read_before(fingerprint):
+        blob = open_blob(path)
+    return content_of(blob, limit, fingerprint)
+
+
+def content_of(blob: Blob, limit: int, fingerprint: str | None) -> bytes:
+    data = blob.read(0, blob.size) if blob.size <= limit else None
+    if fingerprint:
+        expect(fingerprint, blob.fingerprint() if data is None else storage.hash_of([data]))
+    if data is None:
         raise Unreadable(f"larger than the limit of {limit >> 20:,} MB")
-    return blob.read(0, blob.size)
+    return data
+
+
+def expect(before: object, now: object) -> None:
+    if now != before:
+        raise Changed("changed since it was first read")
+
+
+@contextmanager
+def read_before(fingerprint: str | None) -> Iterator[None]:
+    """What has a fingerprint could be opened once. If it no longer can be, it has changed."""
+    try:
+        yield
+    except Unreadable as error:
+        if fingerprint and not isinstance(error, Unreachable):
+            raise Changed(f"changed since it was first read: {error}") from None
+        raise
+
+
+def forget_archives() -> None:
+    """For the start of a run: a server with no ETag or time does not tell that one has changed."""
+    _index.cache_clear()
 
 
 def is_archive(entry: Entry) -> bool:
@@ -60,19 +98,20 @@ def is_archive(entry: Entry) -> bool:
 
 def listing(path: str) -> Listing:
     """List a folder or an archive, less its litter."""
+    bare, query = split_query(path)
     try:
-        archive, name = _locate(path + "/")
+        archive, name = _locate(f"{bare}/{query}")
         if archive is None:
             entries, damage = storage.list_folder(path), None
         else:
-            top = path[: len(path) - len(name)] if name else path
-            names = archive.folders.get(name.rstrip("/"), ())
-            found = ((each, _member_status(archive, each)) for each in names)
-            entries = [Entry(f"{top}/{each}", state.is_folder, state) for each, state in found]
-            damage = None if name else archive.damage
+            entries, damage = [], None if name else archive.damage
+            for member in archive.folders.get(name.rstrip("/"), ()):
+                state = _member_status(archive, member)
+                entries.append(Entry(f"{bare}/{name_of(member)}{query}", state.is_folder, state))
     except Unreadable as error:
-        return Listing(path, [], str(error))
-    return Listing(path, sorted(e for e in entries if not is_litter(e.path, e.is_folder)), damage)
+        return Listing(path, [], error)
+    entries = sorted(entry for entry in entries if not is_litter(entry.path, entry.is_folder))
+    return Listing(path, entries, Unreadable(damage) if damage else None)
 
 
 def walk(
@@ -92,7 +131,7 @@ def walk(
         found = look(path)
         yield found
         for entry in reversed(found.entries):
-            plain = real + entry.path[len(path) :]
+            plain = f"{real}/{name_of(entry.path)}"
             if entry.is_folder:
                 target = plain if entry.status else storage.real_path(entry.path)
                 if target == plain:
@@ -112,7 +151,7 @@ def entry_at(path: str) -> Entry:
     try:
         found = status(path)
     except Unreadable as error:
-        raise ColocError(f"Cannot read {path}: {error}. Check the path.") from None
+        raise ColocError(f"Cannot read {public(path)}: {error}. Check the path.") from None
     return Entry(path, found.is_folder, found)
 
 
@@ -127,40 +166,48 @@ def walk_files(
     endings = tuple(suffix.lower() for suffix in suffixes)
     opens = root.is_folder or is_archive(root)
     for found in walk(root.path) if opens else [Listing(root.path, [root], None)]:
-        if found.damage:
-            raise ColocError(f"Cannot read {found.path}: {found.damage}. Replace or remove it.")
+        if found.error:
+            raise _must_be_read(found.path, found.error)
         for file, is_folder, _ in found.entries:
-            if not is_folder and file.lower().endswith(endings):
+            if not is_folder and name_of(file).lower().endswith(endings):
                 try:
                     content = read_bytes(file, limit)
-                except Unreadable as why:
-                    raise ColocError(f"Cannot read {file}: {why}. Replace or remove it.") from None
+                except Unreadable as error:
+                    raise _must_be_read(file, error) from None
                 yield file, content
 
 
+def _must_be_read(path: str, error: Unreadable) -> ColocError:
+    return ColocError(f"Cannot read {public(path)}: {error}. Replace or remove it.")
+
+
 def _locate(path: str) -> tuple[Archive | None, str]:
-    """The innermost archive that a path leads into, and the rest of the path."""
+    """The innermost archive that a path leads into, and the rest of the path.
+
+    A web address keeps its query at the end: `https://host/a.zip/1.jpg?signature`.
+    """
+    path, query = split_query(path)
     archive, start, depth = None, 0, 0
     for suffix in ARCHIVE_SUFFIX.finditer(path):
         end = suffix.end()
         if end == len(path):
             break
         if archive is None:
-            is_folder, _, stamp = storage.status(path[:end])
+            is_folder, size, stamp = storage.status(path[:end] + query)
         else:
             is_folder = path[start:end] not in archive.sizes
         if not is_folder:
             if (depth := depth + 1) > MAX_NESTING:
                 raise Unreadable(f"archives are nested more than {MAX_NESTING} deep")
             with _INDEXING:
-                archive, start = _index(path[:end], stamp), end + 1
+                archive, start = _index(path[:end] + query, stamp, size), end + 1
     return archive, path[start:]
 
 
 @lru_cache(OPEN_ARCHIVES)
-def _index(path: str, stamp: str) -> Archive:
-    """`stamp` is that of the outermost archive, so a changed one is indexed anew."""
-    return Archive(open_blob(path), stamp)
+def _index(path: str, stamp: str, size: int) -> Archive:
+    """`stamp` and `size` are those of the outermost archive, so a changed one is indexed anew."""
+    return Archive(open_blob(path), stamp, is_web(path))
 
 
 def _member_status(archive: Archive, name: str) -> Status:
@@ -168,4 +215,4 @@ def _member_status(archive: Archive, name: str) -> Status:
         return Status(False, archive.sizes[name], archive.stamp)
     if name in archive.folders:
         return Status(True, 0, archive.stamp)
-    raise Unreadable(archive.damage or "no such file in the archive")
+    raise archive.missing()
