@@ -5,10 +5,13 @@ python -m jobs.imagenet IMAGES --boxes ANNOTATIONS --hierarchy wordnet.is_a.txt 
 
 import argparse
 import random
+import re
 import sys
 import tempfile
 import time
 from pathlib import Path
+
+import numpy as np
 
 from coloc_dist import ColocError, colocalize, evaluate, read_truth, submit
 from coloc_dist.evaluation import Truth
@@ -17,6 +20,18 @@ from jobs.imagenet_figures import write_figures
 
 PROTOCOLS = {"paper": {"recipe": "sift", "preset": "imagenet"}, "default": {}}
 SAMPLED_CLASSES, SAMPLED_IMAGES = 3, 64
+SYNSET = re.compile(r"n\d{8}")
+
+
+def read_boxes(path: str) -> Truth:
+    """The truth, by synset. A box that names a dog's breed instead takes its file's synset."""
+    truth = read_truth(path)
+    codes, rows = {label: code for code, label in enumerate(truth.labels)}, truth.rows.copy()
+    breeds = [code for label, code in codes.items() if not SYNSET.fullmatch(label)]
+    for row in np.flatnonzero(np.isin(rows["label"], breeds)):
+        if synsets := SYNSET.findall(truth.paths[rows["image"][row]]):
+            rows["label"][row] = codes.setdefault(synsets[-1], len(codes))
+    return Truth(truth.paths, truth.aliases, list(codes), rows)
 
 
 def annotated(images: str, truth: Truth, only: list[str] | None) -> dict[str, list[str]]:
@@ -90,7 +105,7 @@ def main(arguments: list[str] | None = None) -> None:
         parser.error("with a URL for --out, name a local folder with --figures")
     settings = PROTOCOLS[options.protocol] | ({"words": options.words} if options.words else {})
 
-    truth = read_truth(options.boxes)
+    truth = read_boxes(options.boxes)
     classes = annotated(options.images, truth, options.only)
     print(
         f"{len(classes):,} classes and {sum(map(len, classes.values())):,} images have boxes. "

@@ -4,7 +4,6 @@ import pyarrow.parquet as pq
 import pytest
 
 from benchmarks.rehearsal import write_imagenet
-from coloc_dist import read_truth
 from jobs import imagenet
 from jobs.imagenet_figures import heights
 
@@ -48,11 +47,30 @@ def test_a_dry_run_writes_nothing(study, capsys):
     assert not (study / "run").exists()
 
 
+def test_boxes_that_name_a_breed_are_run_and_scored(study):
+    (study / "xml").mkdir()
+    for row in (study / "boxes.csv").read_text().splitlines()[1:]:
+        name = row.partition(",")[0]
+        # One class names its breed in every file, the other in a few.
+        label = "Maltese_dog" if name.startswith("n00000002") else name[:9]
+        label = "English_springer" if name.startswith("n00000001") and name[-1] in "12" else label
+        (study / f"xml/{name}.xml").write_text(
+            f"<annotation><filename>%s</filename><object><name>{label}</name><bndbox><xmin>1</xmin>"
+            "<ymin>1</ymin><xmax>50</xmax><ymax>50</ymax></bndbox></object></annotation>"
+        )
+    imagenet.main(
+        f"{study}/images --boxes {study}/xml --out {study}/run "
+        "--protocol paper --words 32 --workers 1".split()
+    )
+    scored = pq.read_table(study / "run-figures/figure9.parquet").sort_by("label")
+    assert scored["images"].to_pylist() == [5, 3]
+
+
 def test_a_leaf_has_height_one(study):
     assert heights(study / "is_a.txt", ["n00000001", "n00000002", "n8", "n7"]) == [3, 2, 1, 1]
 
 
 def test_imagenet_as_distributed(shared_data):
-    truth = read_truth(shared_data / "imagenet/boxes")
+    truth = imagenet.read_boxes(shared_data / "imagenet/boxes")
     classes = imagenet.annotated(str(shared_data / "imagenet/images"), truth, None)
     assert [len(paths) for paths in classes.values()] == [80] * 5
