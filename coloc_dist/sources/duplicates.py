@@ -81,7 +81,7 @@ def _agree(dark: NDArray, bright: NDArray) -> bool:
     brightened = np.clip(gain * dark + offset, 0, 255)
     # A thumbnail's pixel may hold highlights that were clipped, and so have gained less.
     error = np.maximum(bright - brightened, np.minimum(dark, brightened) - bright)
-    edges = highest - cv2.erode(bright, _AROUND)
+    edges = (highest - cv2.erode(bright, _AROUND)).max(axis=2, keepdims=True)
     return bool((error < NOISE + EDGE_ERROR * edges + TONE_ERROR * bright.std()).all())
 
 
