@@ -3,6 +3,7 @@
 python -m benchmarks.outputs [ROWS...]
 """
 
+import hashlib
 import io
 import resource
 import sys
@@ -31,12 +32,15 @@ EXPORTS = {"csv": "boxes.csv", "coco": "boxes.json", "voc": "voc"}
 def make_run(folder: Path, rows: int) -> Path:
     """Random boxes on tiny images, so that the time is the product's and not the codec's."""
     random = np.random.default_rng(0)
-    Image.new("RGB", (SIDE, SIDE), "grey").save(jpeg := io.BytesIO(), "JPEG")
     run, count = Run.create(folder / "run", {}), rows // CLASSES
     for label in (f"class{number}" for number in range(CLASSES)):
         (folder / label).mkdir()
         paths = [str(folder / label / f"{number:06d}.jpg") for number in range(count)]
+        hashes = []
         for path in paths:
+            pixels = random.integers(0, 256, (SIDE // 4, SIDE // 4, 3), np.uint8)
+            Image.fromarray(pixels).resize((SIDE, SIDE)).save(jpeg := io.BytesIO(), "JPEG")
+            hashes.append(hashlib.sha256(jpeg.getvalue()).hexdigest()[:32])
             Path(path).write_bytes(jpeg.getvalue())
         shape = count, CANDIDATES
         corners = random.integers(0, SIDE // 2, (*shape, 4)) + np.array([0, 0, 1, 1]) * SIDE // 2
@@ -45,7 +49,7 @@ def make_run(folder: Path, rows: int) -> Path:
         same |= {"rank": 0, "frame": None, "shot": None, "outsider": 0, "outsider_alone": None}
         table = pa.table(
             {name: pa.repeat(value, len(image)) for name, value in same.items()}
-            | dict.fromkeys(["path", "fingerprint"], pa.array(paths).take(image))
+            | {"path": pa.array(paths).take(image), "fingerprint": pa.array(hashes).take(image)}
             | dict.fromkeys(["score", "prior"], random.random(len(image)))
             | dict(zip(CORNERS, corners.reshape(-1, 4).T, strict=True))
             | {"group": image, "order": order, "chosen": order == 0}

@@ -7,9 +7,19 @@ from pathlib import Path
 from coloc_dist.errors import ColocError
 from coloc_dist.evaluation.results import read_results
 from coloc_dist.outputs import formats
-from coloc_dist.outputs.destination import local_path, refuse_existing, refuse_holding, staged
-from coloc_dist.outputs.selection import gather, interpolated, select
-from coloc_dist.outputs.split import held_out
+from coloc_dist.outputs.destination import (
+    enclosing_run,
+    inside,
+    local_path,
+    occupied,
+    refuse_existing,
+    refuse_losing,
+    staged,
+)
+from coloc_dist.outputs.images import refuse_changed, write_images
+from coloc_dist.outputs.selection import gather, select
+from coloc_dist.outputs.split import copies_among, held_out
+from coloc_dist.sources.names import EXPORT_MARKER
 from coloc_dist.store.run import Run
 
 FORMATS = ("coco", "yolo", "voc", "csv")
@@ -26,7 +36,7 @@ class Exported:
     dropped: int
     """Images judged not to show their class's object."""
     filtered: int
-    """Images under `min_score` or outside `keep`."""
+    """Images under `min_score` or outside `keep`, in this or another of their classes."""
     missing: list[str]
     """Classes with no box in the export."""
 
@@ -67,31 +77,37 @@ def export(
     _check(format, min_score, keep, validation)
     run, to = Run.open(run_dir), local_path(to)
     folder, entries = _place(format, to)
+    paths = [folder / entry for entry in entries]
     if not overwrite:
-        refuse_existing(folder / entry for entry in entries)
+        refuse_existing(paths)
+    refuse_losing(paths, run)
+    _refuse_possible_inputs(paths, run, format, to)
     labels = run.labels()
     results = {label: read_results(run, label) for label in labels}
     everything = [result for rows in results.values() for result in rows]
-    precious = {f"{run.folder}/run.json", *(result.path for result in everything)}
-    refuse_holding([folder / entry for entry in entries], precious)
-
-    classes = {label: select(results[label], min_score, keep) for label in labels}
-    if interpolate:
-        damaged = set(run.table("skipped")["path"].to_pylist())
-        classes = {label: interpolated(rows, damaged) for label, rows in classes.items()}
+    skipped = {label: set(run.table("skipped", label)["path"].to_pylist()) for label in labels}
+    classes = select(results, skipped, min_score, keep, interpolate)
     if not (scenes := gather(classes)):
         remedy = "Lower --min-score." if everything else "`coloc status` shows how far it is."
         raise ColocError(f"{run.folder} has no boxes to export. {remedy}")
-    held = held_out(scenes, validation, seed) if format in ("yolo", "voc") else None
+    held = None
+    if format in ("yolo", "voc"):
+        # The run has grouped the near-copies within each class.
+        copies = copies_among(run, everything) if validation and len(labels) > 1 else {}
+        held = held_out(scenes, copies, validation, seed)
     with staged(folder, entries) as scratch:
         if format == "csv":
+            refuse_changed(run, [result for rows in classes.values() for result in rows])
             formats.write_csv(scratch / to.name, classes)
-        elif format == "coco":
-            formats.write_coco(scratch / to.name, scenes, labels)
-        elif format == "yolo":
-            formats.write_yolo(scratch, scenes, labels, held or set())
         else:
-            formats.write_voc(scratch, scenes, held or set())
+            if format == "coco":
+                targets = formats.write_coco(scratch / to.name, scenes, labels)
+            elif format == "yolo":
+                targets = formats.write_yolo(scratch, scenes, labels, held or set())
+            else:
+                targets = formats.write_voc(scratch, scenes, held or set())
+            (scratch / entries[0] / EXPORT_MARKER).touch()
+            write_images(run, [scene.image for scene in scenes], targets)
 
     parts = classes.values() if format == "csv" else [scene.results.values() for scene in scenes]
     present = sum(result.present for result in everything)
@@ -116,6 +132,26 @@ def _check(format: str, min_score: float, keep: float, validation: float) -> Non
         raise ColocError(f"--keep cannot be {keep}. Give a share above 0, up to 1, such as 0.5.")
     if not 0 <= validation < 1:
         raise ColocError(f"--validation cannot be {validation}. Give a share below 1, such as 0.2.")
+
+
+def _refuse_possible_inputs(paths: list[Path], run: Run, format: str, to: Path) -> None:
+    """Where a run may have inputs that it does not list, only an export may be replaced."""
+    records = run.records()
+    in_examples = inside({path for record in records for path in record.annotations})
+    in_sources = inside({path for record in records for path in record.sources})
+    lists_all = all(record.sources and record.state == "done" for record in records)
+    for path in occupied(paths):
+        if in_examples(str(path)):
+            raise ColocError(f"Replacing {path} would lose examples. Give --to another place.")
+        is_clear = lists_all and not in_sources(str(path)) and not enclosing_run(path)
+        is_empty = path.is_file() and not path.stat().st_size
+        if not (
+            is_clear or is_empty or (path / EXPORT_MARKER).exists() or formats.is_export(format, to)
+        ):
+            raise ColocError(
+                f"{path} is not an export, and the run may need it. Give --to another place, "
+                "or remove it yourself."
+            )
 
 
 def _place(format: str, to: Path) -> tuple[Path, tuple[str, ...]]:

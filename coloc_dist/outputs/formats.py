@@ -1,4 +1,4 @@
-"""The layouts of an export."""
+"""The layouts of an export. Each writes the boxes, and returns where the scenes' images go."""
 
 import csv
 import json
@@ -9,25 +9,47 @@ from xml.sax.saxutils import escape
 import yaml
 
 from coloc_dist.evaluation.results import Result
-from coloc_dist.outputs.images import image_names, write_images
+from coloc_dist.outputs.images import image_names
 from coloc_dist.outputs.selection import Scene, scored_boxes
+from coloc_dist.sources.names import EXPORT_MARKER
 from coloc_dist.store.tables import CORNERS
 
+# The first entry of an export is its folder of pictures.
 YOLO_ENTRIES = ("images", "labels", "data.yaml")
 VOC_ENTRIES = ("JPEGImages", "Annotations", "ImageSets")
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_OWN_START = {
+    "csv": rb"label,path,frame,rank,x0,y0,x1,y1,width,height,score\r\n",
+    "coco": rb'{"info": {"description": "Model-labelled by coloc_dist"}',
+    "yolo": rb"\d+( \d\.\d{7}){4}\r?\n",
+    "voc": rb"<annotation>\r?\n  <folder>JPEGImages</folder>",
+}
+
+
+def is_export(format: str, to: Path) -> bool:
+    """Whether what lies at `to` was written here, by its marker or by how its files begin."""
+    files = [to] if to.is_file() else []
+    if format in ("yolo", "voc"):
+        pictures, boxes, _ = YOLO_ENTRIES if format == "yolo" else VOC_ENTRIES
+        if (to / pictures / EXPORT_MARKER).exists():
+            return True
+        files = [*(to / boxes).rglob("*.txt" if format == "yolo" else "*.xml")]
+    for file in files:
+        with file.open("rb") as stream:
+            if not re.match(_OWN_START[format], stream.read(100)):
+                return False
+    return bool(files)
 
 
 def coco_entries(file: Path) -> tuple[str, str]:
     return f"{file.stem}-images", file.name
 
 
-def write_coco(file: Path, scenes: list[Scene], labels: list[str]) -> None:
+def write_coco(file: Path, scenes: list[Scene], labels: list[str]) -> list[Path]:
     folder = coco_entries(file)[0]
     images = [scene.image for scene in scenes]
     names = [f"{folder}/{name}" for name in image_names(images, own_extension=True)]
     (file.parent / folder).mkdir()
-    write_images(images, [file.parent / name for name in names])
     categories = {label: number for number, label in enumerate(labels, 1)}
     boxes = ((number, *box) for number, scene in enumerate(scenes, 1) for box in scene.boxes())
     content = {
@@ -53,9 +75,12 @@ def write_coco(file: Path, scenes: list[Scene], labels: list[str]) -> None:
         ],
     }
     file.write_text(json.dumps(content), "utf-8")
+    return [file.parent / name for name in names]
 
 
-def write_yolo(folder: Path, scenes: list[Scene], labels: list[str], held_out: set[int]) -> None:
+def write_yolo(
+    folder: Path, scenes: list[Scene], labels: list[str], held_out: set[int]
+) -> list[Path]:
     for kind in ("images", "labels"):
         for side in ("train", "val"):
             (folder / kind / side).mkdir(parents=True)
@@ -64,7 +89,6 @@ def write_yolo(folder: Path, scenes: list[Scene], labels: list[str], held_out: s
         f"{'val' if index in held_out else 'train'}/{name}"
         for index, name in enumerate(image_names(images, own_extension=False))
     ]
-    write_images(images, [folder / f"images/{name}" for name in names])
     codes = {label: code for code, label in enumerate(labels)}
     for scene, name in zip(scenes, names, strict=True):
         width, height = scene.image.width, scene.image.height
@@ -77,15 +101,15 @@ def write_yolo(folder: Path, scenes: list[Scene], labels: list[str], held_out: s
     # With no `path`, the folders are relative to this file, so the export can be moved.
     content = {"train": "images/train", "val": "images/val", "names": dict(enumerate(labels))}
     (folder / "data.yaml").write_text(yaml.safe_dump(content, sort_keys=False), "utf-8")
+    return [folder / f"images/{name}" for name in names]
 
 
-def write_voc(folder: Path, scenes: list[Scene], held_out: set[int]) -> None:
+def write_voc(folder: Path, scenes: list[Scene], held_out: set[int]) -> list[Path]:
     for name in ("JPEGImages", "Annotations", "ImageSets/Main"):
         (folder / name).mkdir(parents=True)
     images = [scene.image for scene in scenes]
     # VOC's loaders add `.jpg` to the words in ImageSets.
     stems = [name.rpartition(".")[0] for name in image_names(images, own_extension=False)]
-    write_images(images, [folder / f"JPEGImages/{stem}.jpg" for stem in stems])
     sets: dict[str, list[str]] = {"train": [], "val": [], "trainval": stems}
     for index, (scene, stem) in enumerate(zip(scenes, stems, strict=True)):
         (folder / f"Annotations/{stem}.xml").write_text(_voc_xml(scene, f"{stem}.jpg"), "utf-8")
@@ -93,6 +117,7 @@ def write_voc(folder: Path, scenes: list[Scene], held_out: set[int]) -> None:
     for name, members in sets.items():
         lines = "".join(f"{stem}\n" for stem in members)
         (folder / f"ImageSets/Main/{name}.txt").write_text(lines, "utf-8")
+    return [folder / f"JPEGImages/{stem}.jpg" for stem in stems]
 
 
 def _voc_xml(scene: Scene, name: str) -> str:

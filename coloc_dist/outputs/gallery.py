@@ -10,6 +10,7 @@ import numpy as np
 from coloc_dist.boxes import iou
 from coloc_dist.evaluation.results import Result, by_path
 from coloc_dist.evaluation.truth import Truth
+from coloc_dist.outputs.selection import bar
 from coloc_dist.outputs.thumbnails import thumbnail_name
 
 T = TypeVar("T")
@@ -73,6 +74,7 @@ def _card(result: Result, label: str, truth: Truth | None) -> dict[str, Any]:
         "size": [result.width, result.height],
         "boxes": result.boxes.astype(int).tolist(),
         "scores": [shown_score(score) for score in result.scores.tolist()],
+        "bar": shown_score(bar(result)),
         "present": result.present,
         "given": result.given,
     }

@@ -5,16 +5,18 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
 from PIL import ExifTags, Image
 
-from coloc_dist.errors import ColocError, Unreadable
+from coloc_dist.errors import Changed, ColocError, Unreadable
 from coloc_dist.evaluation.names import JOINT, common_start, fold
 from coloc_dist.evaluation.results import Result
 from coloc_dist.outputs.threads import each
 from coloc_dist.sources import read_bytes, read_pictures
+from coloc_dist.store.run import Run
 
 JPEG_QUALITY = 95
 LONGEST_NAME = 230
@@ -56,33 +58,59 @@ def _stem(name: str) -> str:
     return fold(os.path.splitext(name)[0])
 
 
-def write_images(images: Sequence[Result], targets: Sequence[Path]) -> None:
+def write_images(run: Run, images: Sequence[Result], targets: Sequence[Path]) -> None:
     """`images` are sorted by path and frame, so that a video is decoded once."""
     files = groupby(zip(images, targets, strict=True), lambda pair: pair[0].path)
-    each(_write_file, [list(pairs) for _, pairs in files])
+    each(partial(_write_file, run), [list(pairs) for _, pairs in files])
 
 
-def _write_file(pairs: list[tuple[Result, Path]]) -> None:
+def _write_file(run: Run, pairs: list[tuple[Result, Path]]) -> None:
     first, target = pairs[0]
     frames = [image.frame for image, _ in pairs if image.frame is not None]
+    place = run.locate(first.path, first.fingerprint)
     size = first.width, first.height
     format = "PNG" if target.suffix.lower() == ".png" else "JPEG"
     try:
-        if not frames and _is_plain(data := read_bytes(first.path), format, size):
-            target.write_bytes(data)
-            return
-        pictures = read_pictures(first.path, frames or None, None)
-        for image, target in pairs:
-            picture = next(pictures, None)
-            if picture is None or picture.frame != image.frame:
+        if not frames:
+            data = read_bytes(place, fingerprint=first.fingerprint)
+            if _is_plain(data, format, size):
+                target.write_bytes(data)
+                return
+        pictures = read_pictures(place, frames or None, None, first.fingerprint)
+        # Reading to the end checks that a video has not changed meanwhile.
+        for picture, (image, target) in zip(pictures, pairs, strict=True):
+            if picture.frame != image.frame:
                 raise Unreadable(f"frame {image.frame} is damaged or missing")
             if (picture.width, picture.height) != (image.width, image.height):
-                raise Unreadable("it has changed since the run")
+                raise Unreadable("its size is not the one that was boxed")
             Image.fromarray(picture.pixels).save(target, format, quality=JPEG_QUALITY)
     except Unreadable as error:
-        remedy = "Put it back, or repeat `coloc run`."
-        remedy += " With a damaged video, leave out --interpolate." if frames else ""
-        raise ColocError(f"Cannot export {first.path}: {error}. {remedy}") from None
+        raise _failure(first, error) from None
+
+
+def refuse_changed(run: Run, images: Sequence[Result]) -> None:
+    """For an export that only names its files. One that is gone misleads nobody."""
+
+    def check(image: Result) -> None:
+        place = run.locate(image.path, image.fingerprint)
+        try:
+            if image.frame is None:
+                read_bytes(place, fingerprint=image.fingerprint)
+            else:
+                list(read_pictures(place, [image.frame], 32, image.fingerprint))
+        except Changed as error:
+            raise _failure(image, error) from None
+        except Unreadable:
+            pass
+
+    each(check, list({image.path: image for image in images}.values()))
+
+
+def _failure(image: Result, error: Unreadable) -> ColocError:
+    remedy = "Put it back, or repeat `coloc run`."
+    if image.frame is not None and not isinstance(error, Changed):
+        remedy += " With a damaged video, leave out --interpolate."
+    return ColocError(f"Cannot export {image.path}: {error}. {remedy}")
 
 
 def _is_plain(data: bytes, format: str, size: tuple[int, int]) -> bool:

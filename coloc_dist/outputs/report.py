@@ -1,6 +1,7 @@
 """A static report: one page, with a script for each class that it loads when asked."""
 
 import json
+import logging
 import math
 import os
 from bisect import bisect_right
@@ -14,9 +15,12 @@ from coloc_dist.errors import ColocError
 from coloc_dist.evaluation.evaluation import score_run, tie
 from coloc_dist.evaluation.results import read_results
 from coloc_dist.evaluation.truth import Truth
-from coloc_dist.outputs.destination import local_path, refuse_existing, writing
+from coloc_dist.outputs.destination import local_path, refuse_existing, refuse_losing, writing
 from coloc_dist.outputs.gallery import Gallery, shown_score
+from coloc_dist.outputs.selection import bar
 from coloc_dist.outputs.thumbnails import update_thumbnails
+from coloc_dist.sources.names import EXPORT_MARKER
+from coloc_dist.sources.storage import absolute
 from coloc_dist.store.files import Folder, file_stem
 from coloc_dist.store.records import ClassRecord
 from coloc_dist.store.run import Run
@@ -47,6 +51,8 @@ def report(
     assets = page.with_name(f"{page.stem}-files")
     if to is not None and not overwrite:
         refuse_existing([page, assets])
+    truth_files = truth.paths if isinstance(truth, Truth) else [absolute(truth)] if truth else []
+    refuse_losing([page, assets, assets / "classes", assets / "thumbnails"], run, truth_files)
     tied = None if truth is None else tie(run, truth)
     evaluation = tied and score_run(run, tied)
     corloc = (
@@ -59,6 +65,7 @@ def report(
     most = _most_in_a_class([record.images for record in records], pictures)
     folder = Folder.at(assets)
     with writing(assets):
+        folder.write(EXPORT_MARKER, b"")
         files, rows = [], []
         for record in records:
             content, gallery = _class_content(run, record, most, tied)
@@ -68,20 +75,34 @@ def report(
             cover = [*content["stills"], *(strip[0] for strip in content["strips"])][:1]
             rows.append(_row(record, corloc.get(record.label)) | {"script": script, "cover": cover})
         for stale in set((folder / "classes").names()) - {row["script"] for row in rows}:
-            (folder / "classes").remove(stale)
-        update_thumbnails(folder / "thumbnails", files)
+            if stale.endswith(".js"):
+                (folder / "classes").remove(stale)
+        missing = _missing_note(update_thumbnails(folder / "thumbnails", files, run))
         overview = {
             "name": run.folder.path.rpartition("/")[2],
             "assets": assets.name,
             "settings": run.settings,
             "classes": rows,
             "corloc": evaluation and _finite(evaluation.mean["corloc"]),
+            "missing": missing,
             "notes": evaluation.notes if evaluation else [],
         }
         templates = Environment(loader=PackageLoader(__package__, "page"), autoescape=True)
         html = templates.get_template("index.html").render(run=overview)
         Folder.at(page.parent).write(page.name, html.encode())
+    if missing:
+        logging.getLogger(__name__).warning(missing)
     return page
+
+
+def _missing_note(reasons: dict[str, str]) -> str:
+    if not reasons:
+        return ""
+    path, reason = min(reasons.items())
+    return (
+        f"Files whose pictures are missing from the report: {len(reasons):,}, such as {path} "
+        f"({reason}). Put them back, or repeat `coloc run`."
+    )
 
 
 def _most_in_a_class(sizes: list[int], pictures: int) -> int:
@@ -100,7 +121,7 @@ def _class_content(
         skipped = run.table("skipped", record.label).select(["path", "reason"]).to_pylist()
     except ColocError:  # the class has not got that far
         skipped = []
-    scores = Counter(shown_score(float(result.scores[0])) for result in results if result.present)
+    scores = Counter(shown_score(bar(result)) for result in results if result.present)
     content = gallery.as_json(record.label, truth) | {
         "label": record.label,
         "scores": sorted(scores.items()),

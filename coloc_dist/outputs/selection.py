@@ -1,6 +1,7 @@
 """Which boxes go into an export, and the images that they are gathered on."""
 
 import math
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
@@ -9,6 +10,9 @@ from itertools import pairwise
 from coloc_dist.evaluation.results import Result, between, by_path, neighbours
 
 Corners = tuple[int, int, int, int]
+
+SURE = 0.5
+"""The score from which a further instance is more likely an object than not."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,28 +34,77 @@ def scored_boxes(result: Result) -> Iterator[tuple[Corners, float]]:
         yield (x0, y0, max(x1, x0 + 1), max(y1, y0 + 1)), round(score, 6)
 
 
-def select(results: list[Result], min_score: float, keep: float) -> list[Result]:
-    """What passes both filters, of one class. The user's own examples always do."""
-    present = [result for result in results if result.present]
+def bar(result: Result) -> float:
+    """The highest `min_score` that keeps an image: above it, an object would lose its box."""
+    first, *further = result.scores.tolist()
+    return min([first, *(score for score in further if score >= SURE)])
+
+
+def select(
+    classes: dict[str, list[Result]],
+    skipped: dict[str, set[str]],
+    min_score: float,
+    keep: float,
+    interpolate: bool,
+) -> dict[str, list[Result]]:
+    """By class, the images that pass both filters in every class that they show."""
+    examples = {_image(r) for rows in classes.values() for r in rows if r.given and r.present}
+    kept = {label: _passing(rows, min_score, keep, examples) for label, rows in classes.items()}
+    if interpolate:
+        damaged = set().union(*skipped.values())  # their other frames may not decode
+        for label, rows in kept.items():
+            parts = (part if path in damaged else _filled(part) for path, part in by_path(rows))
+            kept[label] = [result for part in parts for result in part]
+
+    # Each file's samples under each of its labels. A class that skipped the file has none.
+    listed: dict[str, dict[str, list[Result]]] = defaultdict(dict)
+    fingerprints = {}
+    for label, rows in classes.items():
+        for path, samples in by_path(rows):
+            fingerprints[path] = samples[0].fingerprint
+            listed[fingerprints[path]][label] = samples
+    for label, paths in skipped.items():
+        for path in paths & fingerprints.keys():
+            listed[fingerprints[path]].setdefault(label, [])
+    boxed = {(label, *_image(result)) for label, rows in kept.items() for result in rows}
+
+    def is_complete(result: Result) -> bool:
+        return all(
+            (label, *_image(result)) in boxed or _is_absent(samples, result.frame or 0)
+            for label, samples in listed[result.fingerprint].items()
+        )
+
+    return {label: [*filter(is_complete, rows)] for label, rows in kept.items()}
+
+
+def _image(result: Result) -> tuple[str, int | None]:
+    return result.fingerprint, result.frame
+
+
+def _passing(
+    rows: list[Result], min_score: float, keep: float, examples: Container
+) -> list[Result]:
+    """What passes both filters, of one class. An image with an example of any class does."""
+    present = [result for result in rows if result.present]
     ranked = sorted(present, key=lambda result: -result.scores[0])
     best = {result.row for result in ranked[: math.ceil(round(keep * len(ranked), 9))]}
-    kept = {}
+    kept = []
     for result in present:
         passes = (result.scores >= min_score) | result.given
-        if passes[0] and (result.row in best or result.given):
-            kept[result.row] = replace(
-                result, boxes=result.boxes[passes], scores=result.scores[passes]
-            )
-    return list(kept.values())
+        needed = result.scores >= SURE
+        needed[0] = True
+        if (result.row in best and passes[needed].all()) or _image(result) in examples:
+            passes |= needed
+            kept.append(replace(result, boxes=result.boxes[passes], scores=result.scores[passes]))
+    return kept
 
 
-def interpolated(results: list[Result], damaged: Container[str]) -> list[Result]:
-    """With the frames between samples, except in a damaged video, where they may not decode."""
-    return [
-        result
-        for path, samples in by_path(results)
-        for result in (samples if path in damaged else _filled(samples))
-    ]
+def _is_absent(samples: list[Result], frame: int) -> bool:
+    """Whether the run finds no object in a frame, or else in the samples on both sides of it."""
+    at = bisect_left(samples, frame, key=lambda sample: sample.frame or 0)
+    is_sample = at < len(samples) and (samples[at].frame or 0) == frame
+    around = samples[at if is_sample else max(at - 1, 0) : at + 1]
+    return bool(around) and not any(sample.present for sample in around)
 
 
 def _filled(samples: list[Result]) -> Iterator[Result]:
@@ -72,7 +125,7 @@ def gather(classes: dict[str, list[Result]]) -> list[Scene]:
     copies: dict[tuple, dict[str, list[Result]]] = defaultdict(dict)
     for label, results in classes.items():
         for result in results:
-            copies[result.fingerprint, result.frame].setdefault(label, []).append(result)
+            copies[_image(result)].setdefault(label, []).append(result)
     scenes = []
     for by_label in copies.values():
         label = max(by_label, key=lambda label: len(by_label[label]))

@@ -1,19 +1,51 @@
 """A train and validation split with no look-alikes across it."""
 
 from collections import defaultdict
+from contextlib import suppress
 
+import cv2
+import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
+from coloc_dist.errors import Unreadable
+from coloc_dist.evaluation.results import Result, by_path
 from coloc_dist.outputs.selection import Scene
+from coloc_dist.outputs.threads import each
+from coloc_dist.sources import read_pictures
+from coloc_dist.sources.duplicates import THUMBNAIL_SIZE, near_copies
 from coloc_dist.store.files import digest
+from coloc_dist.store.run import Run
 
 
-def held_out(scenes: list[Scene], share: float, seed: int) -> set[int]:
+def copies_among(run: Run, results: list[Result]) -> dict[str, int]:
+    """By fingerprint, a number shared by near-copies. A video is known by its middle sample."""
+    middles = (samples[len(samples) // 2] for _, samples in by_path(results))
+    files = list({result.fingerprint: result for result in middles}.values())
+    thumbnails = np.zeros((len(files), *THUMBNAIL_SIZE, 3), np.uint8)
+
+    def read(index: int) -> None:
+        file = files[index]
+        place = run.locate(file.path, file.fingerprint)
+        frames = None if file.frame is None else [file.frame]
+        with suppress(Unreadable):  # writing the images reports it
+            for picture in read_pictures(place, frames, 4 * max(THUMBNAIL_SIZE)):
+                small = cv2.resize(picture.pixels, THUMBNAIL_SIZE, interpolation=cv2.INTER_AREA)
+                thumbnails[index] = small
+
+    each(read, range(len(files)))
+    groups = near_copies(thumbnails).tolist()
+    return {file.fingerprint: group for file, group in zip(files, groups, strict=True)}
+
+
+def held_out(scenes: list[Scene], copies: dict[str, int], share: float, seed: int) -> set[int]:
     """Validation scenes: about `share` of each class, in whole videos and sets of copies."""
     files = DisjointSet(scene.image.fingerprint for scene in scenes)
+    first_of_copies: dict[int, str] = {}
     first_of_group: dict[tuple[str, int], str] = {}
     for scene in scenes:
         file = scene.image.fingerprint
+        if copies:
+            files.merge(file, first_of_copies.setdefault(copies[file], file))
         for label, result in scene.results.items():
             files.merge(file, first_of_group.setdefault((label, result.group), file))
     units = defaultdict(list)

@@ -1,9 +1,12 @@
 """Run directories with chosen contents."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import pyarrow as pa
 
+from coloc_dist.errors import ColocError
+from coloc_dist.sources import Item, fingerprint
 from coloc_dist.store.records import ClassRecord
 from coloc_dist.store.run import Run
 from coloc_dist.store.tables import CORNERS, SCHEMAS
@@ -43,7 +46,7 @@ def make_run(folder, classes, skipped=None, **record):
                 "width": row.size[0],
                 "height": row.size[1],
                 "shot": None if row.frame is None else row.shot,
-                "fingerprint": row.fingerprint or str(row.path),
+                "fingerprint": row.fingerprint or _fingerprint(str(row.path)),
                 "group": group,
             }
             tables["images"].append(image)
@@ -62,6 +65,13 @@ def make_run(folder, classes, skipped=None, **record):
         }
         run.note(ClassRecord(label=label, state="done", **counts, **record))
     return folder
+
+
+def _fingerprint(path):
+    """The real one of a file that exists."""
+    with suppress(ColocError):
+        return fingerprint(Item(path, "image", ""))
+    return path
 
 
 def _corners(box):

@@ -16,11 +16,14 @@ def scene(box=BOX):
 @pytest.fixture
 def photo(tmp_path):
     def photo(name, rotated=False, mode="RGB"):
+        """The name sets its bytes and its green and blue, so no two are copies."""
         path = tmp_path / "photos" / name
         path.parent.mkdir(parents=True, exist_ok=True)
         exif = Image.Exif()
         exif[0x0112] = 6 if rotated else 1
-        Image.fromarray(np.rot90(scene(), int(rotated))).convert(mode).save(path, exif=exif)
+        pixels, random = scene(), np.random.default_rng(list(name.encode()))
+        pixels[..., 1:] = random.integers(0, 120, (8, 10, 2)).repeat(10, 0).repeat(10, 1)
+        Image.fromarray(np.rot90(pixels, int(rotated))).convert(mode).save(path, exif=exif)
         return path
 
     return photo

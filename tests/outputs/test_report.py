@@ -4,6 +4,8 @@ import pytest
 
 from coloc_dist.errors import ColocError
 from coloc_dist.outputs.report import report
+from coloc_dist.sources import Item, fingerprint
+from coloc_dist.sources.names import EXPORT_MARKER
 from coloc_dist.store.records import ClassRecord
 from coloc_dist.store.run import Run
 from tests.evaluation.runs import BOX, ELSEWHERE, Row, make_run, write_truth
@@ -76,9 +78,10 @@ def test_a_moved_report_shows_everything_offline(tmp_path, run, page):
 
 def test_long_lists_are_paged_and_large_classes_sampled(tmp_path, photo, page):
     path = photo("a.jpg")
-    classes = {f"class {n}": [Row(path, fingerprint="a")] for n in range(120)}
+    same = fingerprint(Item(str(path), "image", ""))
+    classes = {f"class {n}": [Row(path)] for n in range(120)}
     classes["big"] = [
-        Row(f"{path}{n or ''}", score=1 - n / 3000, fingerprint="a") for n in range(3000)
+        Row(f"{path}{n or ''}", score=1 - n / 3000, fingerprint=same) for n in range(3000)
     ]
     page.goto(report(make_run(tmp_path / "run", classes), pictures=320).as_uri())
     assert page.locator(".classes a").count() == 100
@@ -90,13 +93,34 @@ def test_long_lists_are_paged_and_large_classes_sampled(tmp_path, photo, page):
     assert "61 to 120 of 200" in page.inner_text(".pager")
 
 
-def test_thumbnails_are_reused_and_a_lost_photo_is_no_error(tmp_path, run):
-    (tmp_path / "photos/outsider.jpg").unlink()
+def test_thumbnails_are_reused(run, caplog):
     folder = report(run).with_name("index-files") / "thumbnails"
     made = {file: file.stat().st_ino for file in folder.iterdir()}
-    assert len(made) == 6
+    assert len(made) == 7 and (folder.parent / EXPORT_MARKER).exists()
     report(run)
     assert {file: file.stat().st_ino for file in folder.iterdir()} == made
+    assert not caplog.messages
+
+
+def test_lost_and_changed_files_are_named_and_get_no_picture(tmp_path, run, photo, caplog):
+    (tmp_path / "photos/outsider.jpg").unlink()
+    photo("other.jpg").replace(tmp_path / "photos/<b>2.jpg")
+    made = report(run)
+    assert len([*made.parent.rglob("*.jpg")]) == 5
+    for text in (caplog.text, made.read_text("utf-8")):
+        assert "missing from the report: 2, such as" in text and "changed" in text
+
+
+def test_a_report_replaces_no_input(tmp_path, photo):
+    run = make_run(tmp_path / "run", {"dog": [Row(photo("index-files/thumbnails/1.jpg"))]})
+    (tmp_path / "a-files").mkdir()
+    truth = write_truth(tmp_path / "a-files/truth.csv", [("1.jpg", "dog", BOX)])
+    for to in ("photos", "a.html", "run/boxes.parquet"):
+        with pytest.raises(ColocError, match="another place"):
+            report(run, truth=truth, to=tmp_path / to, overwrite=True)
+    own = photo("b-files/thumbnails/mine.jpg")
+    report(run, to=tmp_path / "photos/b.html", overwrite=True)
+    assert own.exists()
 
 
 def test_a_page_elsewhere_is_not_overwritten_unasked(tmp_path, run):

@@ -70,6 +70,7 @@ function overview() {
       ["skipped files", total("skipped")],
       hasTruth && ["mean CorLoc", run.corloc.toFixed(1)],
     ]),
+    run.missing && notice("bad", run.missing),
     failed && notice("bad", `Failed classes: ${count(failed)}.`),
     doubtful && notice("warn",
       `Doubtful classes: ${count(doubtful)}. Look at their boxes before you train on them.`),
@@ -106,8 +107,8 @@ function thresholded(content) {
   function update() {
     const threshold = slider.valueAsNumber;
     const kept = sum(content.scores.map(([score, images]) => score >= threshold ? images : 0));
-    const above = content.stills.filter(card => card.scores[0] >= threshold);
-    const below = content.stills.slice(above.length);
+    const above = content.stills.filter(card => card.bar >= threshold);
+    const below = content.stills.filter(card => card.bar < threshold);
     const isSample = content.stills.length < content.totals.stills;
     replace(chart, total && histogram(content.scores, low, high, threshold));
     replace(outcome,
@@ -150,6 +151,7 @@ function showClass(content) {
       ["mean score", row.mean_score.toFixed(2)],
       row.corloc !== null && ["CorLoc", row.corloc.toFixed(1)],
     ]),
+    run.missing && notice("bad", run.missing),
     trouble(row) && notice(["", "faint", "warn", "bad"][trouble(row)], status(row)),
     (content.stills.length || content.strips.length) && thresholded(content),
     content.outsiders.length && html("section", { id: "outsiders" },
