@@ -13,12 +13,13 @@ from coloc_dist.sources.listing import (
     Root,
     frames_in,
     inputs_in,
+    is_export,
     outermost,
     pack,
     role_of_file,
 )
 from coloc_dist.sources.manifest import read_manifest
-from coloc_dist.sources.names import name_of, role_of, stem_of
+from coloc_dist.sources.names import OTHER_ARCHIVE_SUFFIX, is_split, name_of, role_of, stem_of
 from coloc_dist.sources.storage import Entry
 
 MANIFEST_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet")
@@ -58,6 +59,7 @@ def _merge(parts: list[ClassSource]) -> ClassSource:
 class _Finder:
     frame_folders: bool
     exclude: tuple[str, ...]
+    exports: bool = False
 
     def classes(self, source: Entry) -> list[ClassSource]:
         if source.is_folder or tree.is_archive(source):
@@ -78,22 +80,27 @@ class _Finder:
             while len(found.entries) == 1 and found.entries[0].is_folder:
                 found = self._look(found.entries[0].path)
         real = storage.real_path(found.path)
-        loose, groups = dict[Entry, int](), dict[Entry, int]()
+        loose, groups, unread = dict[Entry, int](), dict[Entry, int](), list[Entry]()
         for entry in found.entries:
             if entry.is_folder and tree.is_within(real, storage.real_path(entry.path)):
                 continue
             if size := self._size(entry):
                 (groups if self._is_group(entry) else loose)[entry] = size
-        if not loose and not groups:
+            elif self._may_be_class(entry):
+                unread.append(entry)
+        if not loose and not groups and not self.exports and is_export(source.path):
+            return replace(self, exports=True)._classes_in(source)
+        if not loose and not groups and not unread:
             raise ColocError(
                 f"Cannot read {public(source.path)}: {top.error}. Replace it."
                 if top.error
                 else f"{public(source.path)} holds no images or videos. Check the path."
             )
         if not loose:
-            classes = [self._class(entry, size) for entry, size in groups.items()]
+            classes = self._by_group(groups)
+            classes += [self._class(entry, 1, alone=not entry.is_folder) for entry in unread]
             # Whole classes may be lost, so the archive itself is reported as one.
-            return [*classes, self._remains(source)] if top.error else classes
+            return [*classes, self._class(source, 1, alone=True)] if top.error else classes
         if len(groups) > 1 and len(loose) <= max(groups.values()):
             raise ColocError(
                 f"{public(found.path)} may be one class or {len(groups)}: it holds loose files "
@@ -103,8 +110,34 @@ class _Finder:
             )
         return [self._class(source, sum(loose.values()) + sum(groups.values()))]
 
+    def _by_group(self, groups: dict[Entry, int]) -> list[ClassSource]:
+        """A class for each, or for each inside `train` and `val`. Beside `bus`, `train` is one."""
+        splits = [entry for entry in groups if is_split(_label(entry))]
+        if len(splits) < min(2, len(groups)):
+            splits = []
+        classes = [self._class(entry, groups[entry]) for entry in groups if entry not in splits]
+        for entry in splits:
+            try:
+                classes += self._classes_in(entry)
+            except ColocError:
+                if self._look(entry.path).entries:
+                    raise
+                classes.append(self._class(entry, groups[entry]))  # its items say what is wrong
+        return classes
+
     def _look(self, path: str) -> tree.Listing:
-        return inputs_in(path, self.exclude)
+        return inputs_in(path, self.exclude, self.exports)
+
+    def _may_be_class(self, entry: Entry) -> bool:
+        """Whether something with no readable picture is reported: it is more than documents."""
+        if entry.is_folder:
+            listings = tree.walk(entry.path, self._look)
+            return any(not each.is_folder for found in listings for each in found.entries)
+        try:
+            tree.open_blob(entry.path)
+        except Unreadable:  # a dangling link, for one
+            return True
+        return OTHER_ARCHIVE_SUFFIX.search(name_of(entry.path)) is not None
 
     def _is_group(self, entry: Entry) -> bool:
         """Whether it could be a class. A folder of frames is a video."""
@@ -124,14 +157,19 @@ class _Finder:
                     size += _file_size(file, (role_of if size else role_of_file)(file.path))
         return size
 
-    def _class(self, entry: Entry, size: int) -> ClassSource:
-        label = (name_of if entry.is_folder else stem_of)(public(entry.path))
-        roots = [Root(entry.path, self.frame_folders)]
-        return ClassSource(label, size, outermost(entry.path), pack(roots))
+    def _class(self, entry: Entry, size: int, alone: bool = False) -> ClassSource:
+        probe = outermost(entry.path)
+        if not (entry.is_folder or entry.status or tree.exists(probe)):
+            probe = probe.rpartition("/")[0]
+        roots = [Root(entry.path, self.frame_folders, alone)]
+        return ClassSource(_label(entry), size, probe, pack(roots))
 
-    def _remains(self, archive: Entry) -> ClassSource:
-        roots = [Root(archive.path, alone=True)]
-        return replace(self._class(archive, 1), packed_roots=pack(roots))
+
+def _label(entry: Entry) -> str:
+    """A dangling link stands for a folder, and keeps the dot in `st. bernard`."""
+    name = name_of(public(entry.path))
+    has_suffix = role_of(name) != "unknown" or OTHER_ARCHIVE_SUFFIX.search(name) or entry.status
+    return stem_of(name) if has_suffix and not entry.is_folder else name
 
 
 def _file_size(entry: Entry, role: str) -> int:

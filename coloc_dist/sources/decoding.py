@@ -15,7 +15,14 @@ from coloc_dist.sources.cuts import Frame, frames_to_see, mark_cuts
 from coloc_dist.sources.images import decode_image
 from coloc_dist.sources.items import Item, Picture, Span
 from coloc_dist.sources.listing import frames_in
-from coloc_dist.sources.names import HEADER_BYTES, image_format, name_of, role_of
+from coloc_dist.sources.names import (
+    HEADER_BYTES,
+    OTHER_ARCHIVE_SUFFIX,
+    image_format,
+    is_mask_folder,
+    name_of,
+    role_of,
+)
 from coloc_dist.sources.storage import Blob, hash_of, takes_many_requests
 from coloc_dist.workers import request_each
 
@@ -205,11 +212,20 @@ def _open(path: str) -> Blob:
     if role_of(path) == "archive" and not tree.status(path).is_folder:
         raise tree.listing(path).error or Unreadable("holds no images or videos")
     try:
-        return prefetch.open_blob(path)
+        blob = prefetch.open_blob(path)
     except Unreadable:
         if not tree.status(path).is_folder:
             raise
-    raise tree.listing(path).error or Unreachable("holds no images or videos")
+    else:
+        if OTHER_ARCHIVE_SUFFIX.search(name_of(path)):
+            raise Unreadable("only zip and tar archives can be opened: unpack this one")
+        return blob
+    found = tree.listing(path)
+    if is_mask_folder(path) and found.entries:
+        raise Unreadable(
+            "named like a folder of masks: to box it, rename it or give it as a source"
+        )
+    raise found.error or Unreachable("holds no images or videos")
 
 
 def _is_still(path: str) -> bool:

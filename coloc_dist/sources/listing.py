@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import islice
 from typing import NamedTuple, Self
 
 from coloc_dist.errors import ColocError, Unreadable
@@ -15,6 +16,7 @@ from coloc_dist.sources.credentials import names_file, public, short_digest
 from coloc_dist.sources.items import Item
 from coloc_dist.sources.names import (
     ARCHIVE_SUFFIX,
+    EXPORT_MARKER,
     HEADER_BYTES,
     Role,
     is_mask_folder,
@@ -23,12 +25,16 @@ from coloc_dist.sources.names import (
     role_of,
     role_of_header,
     split_query,
+    stem_of,
 )
 from coloc_dist.sources.storage import Entry
 from coloc_dist.workers import request_each
 
 # How many listed paths are tried for one that exists: time, against a run of missing files.
 PROBE_TRIES = 100
+# How many subfolders of `Annotations` are searched for a picture: time, against a missed class.
+MASK_FOLDER_TRIES = 20
+MASK_SUFFIXES = (".png", ".bmp", ".gif", ".tif", ".tiff", ".pgm", ".pbm", ".ppm")
 
 
 class Root(NamedTuple):
@@ -37,7 +43,7 @@ class Root(NamedTuple):
     path: str
     frame_folders: bool = False
     alone: bool = False
-    """Stands for a damaged archive itself, whose members belong to other classes."""
+    """Is only reported, not looked into: a damaged archive of other classes, for one."""
 
 
 @dataclass(frozen=True)
@@ -108,20 +114,52 @@ def _told_apart(items: list[Item]) -> list[Item]:
     return [replace(i, path=f"{i.path.partition('#')[0]}#{short_digest(i.path)}") for i in items]
 
 
-def inputs_in(path: str, exclude: Sequence[str] = ()) -> tree.Listing:
-    """List a folder or an archive, less annotations and results."""
+def inputs_in(path: str, exclude: Sequence[str] = (), exports: bool = False) -> tree.Listing:
+    """List a folder or an archive, less annotations, results and, unless wanted, exports.
+
+    A folder that may or may not hold masks is listed as a file, so that it is reported.
+    """
     found = tree.listing(path)
     names = {name_of(entry.path) for entry in found.entries}
-    if {"run.json", "boxes.parquet"} <= names:
+    if {"run.json", "boxes.parquet"} <= names or (EXPORT_MARKER in names and not exports):
         return found._replace(entries=[])
-
-    def is_input(entry: Entry) -> bool:
+    entries = []
+    for entry in found.entries:
         if not entry.is_folder:
-            return role_of(entry.path) != "other"
-        excluded = exclude and storage.real_path(entry.path) in exclude
-        return not excluded and not is_mask_folder(entry.path)
+            if role_of(entry.path) != "other":
+                entries.append(entry)
+        elif not (exclude and storage.real_path(entry.path) in exclude):
+            is_truth = is_mask_folder(entry.path) and _holds_truth(entry.path, found)
+            if not is_truth:
+                entries.append(Entry(entry.path, False) if is_truth is None else entry)
+    return found._replace(entries=entries)
 
-    return found._replace(entries=list(filter(is_input, found.entries)))
+
+def _holds_truth(folder: str, parent: tree.Listing) -> bool | None:
+    """Whether a folder with a name like `Annotations` is what it says. None if that is unclear."""
+    beside = {name_of(entry.path).lower() for entry in parent.entries if entry.is_folder}
+    if "jpegimages" in beside:
+        return True
+    for found in islice(tree.walk(folder), MASK_FOLDER_TRIES):
+        files = [entry.path for entry in found.entries if not entry.is_folder]
+        pictures = [path for path in files if role_of(path) in ("image", "video")]
+        if pictures:
+            masks = all(name_of(path).lower().endswith(MASK_SUFFIXES) for path in pictures)
+            photos = {stem_of(entry.path) for entry in frames_in(parent)}
+            paired = not photos.isdisjoint(map(stem_of, pictures))
+            if masks:
+                return paired or "images" in beside or None
+            return None if paired else False
+        if found.error:
+            return None
+    return True
+
+
+def is_export(path: str) -> bool:
+    """Whether a source is an export's folder of pictures, or the folder around that."""
+    inside = [entry.path for entry in tree.listing(path).entries if entry.is_folder]
+    entries = (entry for folder in (path, *inside) for entry in tree.listing(folder).entries)
+    return role_of(path) == "archive" or any(name_of(e.path) == EXPORT_MARKER for e in entries)
 
 
 def frames_in(found: tree.Listing) -> list[Entry]:
@@ -141,7 +179,7 @@ def role_of_file(path: str) -> Role:
         return role
 
 
-def _items(root: Root, exclude: Sequence[str]) -> list[Item]:
+def _items(root: Root, exclude: Sequence[str], exports: bool = False) -> list[Item]:
     try:
         status = tree.status(root.path)
     except Unreadable:
@@ -149,8 +187,10 @@ def _items(root: Root, exclude: Sequence[str]) -> list[Item]:
     entry = Entry(root.path, status.is_folder, status)
     if root.alone or not (entry.is_folder or tree.is_archive(entry)):
         return [_file_item(entry)]
-    listings = tree.walk(root.path, partial(inputs_in, exclude=exclude))
+    listings = tree.walk(root.path, partial(inputs_in, exclude=exclude, exports=exports))
     items = [item for found in listings for item in _items_in(found, root.frame_folders)]
+    if not items and not exports and is_export(root.path):
+        return _items(root, exclude, exports=True)
     return items or [Item(root.path, "image", "")]
 
 

@@ -8,17 +8,23 @@ Role = Literal["image", "video", "archive", "other", "unknown"]
 _SUFFIXES: dict[Role, str] = {
     # The second line cannot be decoded, but its files must be reported rather than passed over.
     "image": """jpg jpeg jpe jfif mpo png webp avif heic heif hif tif tiff bmp gif jp2 ppm pgm pbm
-        jxl psd svg dng cr2 cr3 nef arw orf raf rw2""",
+        jxl psd svg tga exr dds pcx dcm dng cr2 cr3 nef arw orf raf rw2""",
     "video": "mp4 m4v mov qt 3gp mkv webm avi wmv asf flv mpg mpeg vob ts mts m2ts ogv h264 264",
     "other": """xml json jsonl txt csv tsv parquet yaml yml toml mat names cache xmp aae srt vtt
         md html log ini db url lnk md5 sha256 py ipynb sh xlsx""",
 }
 _ROLES = {suffix: role for role, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
-_DOCUMENTS = {"license", "licence", "readme", "copying", "icon\r"}
+_DOCUMENTS = {"license", "licence", "readme", "copying", "makefile", "icon\r"}
 _LITTER_FOLDERS = {"__macosx", "@eadir", "$recycle.bin", "system volume information", "lost+found"}
 _MASK_FOLDERS = {"annotations", "groundtruth", "segmentationclass", "segmentationobject"}
 
 ARCHIVE_SUFFIX = re.compile(r"\.(?:zip|tar|tgz|tbz2|txz|tar\.(?:gz|bz2|xz))(?=/|$)", re.IGNORECASE)
+# Archives that cannot be opened, but may hold a class.
+OTHER_ARCHIVE_SUFFIX = re.compile(
+    r"(?:\.tar)?\.(?:7z|rar|zipx|zst|tzst|gz|bz2|tbz|xz|lz|lz4|lzma|z|cab|iso|dmg)(?:\.\d+)?$"
+    r"|\.(?:zip|tar)\.\d+$",
+    re.IGNORECASE,
+)
 
 EXPORT_MARKER = ".coloc-export"
 """An empty file in each folder of pictures that an export or a report wrote."""
@@ -58,7 +64,7 @@ def stem_of(path: str) -> str:
     ('n01', 'st. bernard')
     """
     name = name_of(path)
-    suffix = ARCHIVE_SUFFIX.search(name)
+    suffix = ARCHIVE_SUFFIX.search(name) or OTHER_ARCHIVE_SUFFIX.search(name)
     return (name[: suffix.start()] if suffix else name.rpartition(".")[0]) or name
 
 
@@ -85,6 +91,10 @@ def is_litter(path: str, is_folder: bool) -> bool:
 def is_mask_folder(path: str) -> bool:
     """Whether public data sets use this name for a folder whose images are truth, not input."""
     return name_of(path).lower() in _MASK_FOLDERS
+
+
+def is_split(label: str) -> bool:
+    return label.lower() in {"train", "training", "val", "valid", "validation", "test", "testing"}
 
 
 def image_format(header: bytes) -> str | None:

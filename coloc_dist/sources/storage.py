@@ -19,7 +19,7 @@ from coloc_dist.sources.names import as_system, as_text, is_web, name_of, split_
 REQUEST_BYTES = 1 << 20
 # A remote file up to this size is fetched in one request.
 WHOLE_BYTES = 1 << 23
-CHUNK_BYTES = 1 << 20
+CHUNK_BYTES = 1 << 23
 
 _VERSION_KEYS = ("ETag", "etag", "generation", "mtime", "LastModified", "Last-Modified", "created")
 _URL_ROOT = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://[^/]*")
@@ -128,6 +128,13 @@ class Blob:
     def read(self, offset: int, count: int) -> bytes:
         count = min(count, self.size - offset)
         return self.handle.read(self.start + offset, count) if count > 0 else b""
+
+    def whole(self) -> bytes:
+        """Read in pieces, since a remote file holds more copies of what is asked at once."""
+        content = io.BytesIO()
+        for offset in range(0, self.size, CHUNK_BYTES):
+            content.write(self.read(offset, CHUNK_BYTES))
+        return content.getvalue()
 
     def fingerprint(self) -> str:
         offsets = range(0, self.size, CHUNK_BYTES)

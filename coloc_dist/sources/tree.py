@@ -63,7 +63,7 @@ def read_bytes(path: str, limit: int = MAX_FILE_BYTES, fingerprint: str | None =
 
 
 def content_of(blob: Blob, limit: int, fingerprint: str | None) -> bytes:
-    data = blob.read(0, blob.size) if blob.size <= limit else None
+    data = blob.whole() if blob.size <= limit else None
     if fingerprint:
         expect(fingerprint, blob.fingerprint() if data is None else storage.hash_of([data]))
     if data is None:
@@ -207,7 +207,7 @@ def _locate(path: str) -> tuple[Archive | None, str]:
 @lru_cache(OPEN_ARCHIVES)
 def _index(path: str, stamp: str, size: int) -> Archive:
     """`stamp` and `size` are those of the outermost archive, so a changed one is indexed anew."""
-    return Archive(open_blob(path), stamp, is_web(path))
+    return Archive(open_blob(path), stamp, size, is_web(path))
 
 
 def _member_status(archive: Archive, name: str) -> Status:

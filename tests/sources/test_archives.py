@@ -1,5 +1,9 @@
+import bz2
 import io
+import lzma
+import struct
 import tarfile
+import tracemalloc
 import zipfile
 
 import numpy as np
@@ -149,3 +153,49 @@ def test_walk_files_passes_over_no_fault(make, tmp_path):
     }.items():
         with pytest.raises(ColocError, match=f"{name}.*{message}"):
             list(walk_files(tmp_path / name, [".xml"], limit=1 << 20))
+
+
+@pytest.mark.filterwarnings("ignore:Duplicate name")
+@pytest.mark.parametrize("name", ["a.tar", "a.zip"])
+def test_members_with_one_name_are_all_read(make, tmp_path, name):
+    class Members:
+        def items(self):
+            return [("x/1.png", b"a"), ("x/1.png", b"b"), ("./x/1.png", b"c"), ("x/1~1.png", b"d")]
+
+    items = items_of(make.files(tmp_path, {name: pack(make, name, Members())}))
+    assert sorted(map(outcome, items)) == [b"a", b"b", b"c", b"d"]
+    assert read_bytes(f"{tmp_path}/{name}/x/1.png") == b"c"
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+def test_a_zip_that_understates_its_size_is_refused_in_bounded_memory(make, tmp_path, method):
+    sound = {"2.png": np.random.default_rng(0).bytes(5000) * 500, "3.png": b""}
+    data = bytearray(make.zip({"1.png": bytes(40 << 20), **sound}, method))
+    struct.pack_into("<I", data, data.index(b"PK\1\2") + 24, 1000)
+    bomb, *others = items_of(make.files(tmp_path, {"a.zip": data}))
+    tracemalloc.start()
+    reason, peak = outcome(bomb), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert ("CRC" in reason, peak < 20 << 20) == (True, True)
+    assert list(map(outcome, others)) == list(sound.values())
+
+
+def test_a_bomb_gains_nothing_by_many_members_or_by_nesting(make, tmp_path, monkeypatch):
+    monkeypatch.setattr(archives, "FREE_BYTES", 300_000)
+    many = make.zip({f"{n}.png": bytes(250_000) for n in range(4)}, zipfile.ZIP_BZIP2)
+    inner = make.zip({"1.png": bytes(1_000_000), "padding.txt": b""}) + bytes(50_000)
+    make.files(tmp_path, {"many.zip": many, "nested.zip": make.zip({"in.zip": inner})})
+    assert set(map(outcome, items_of(tmp_path))) == {"unpacks to over 200 times its size"}
+
+
+@pytest.mark.parametrize("module", [bz2, lzma])
+def test_a_tar_may_be_compressed_in_several_streams(make, tmp_path, module):
+    data = make.tar(MEMBERS)
+    packed = module.compress(data[:5000]) + module.compress(data[5000:]) + bytes(8)
+    items = items_of(make.files(tmp_path, {"a.txz": packed}))
+    assert list(map(outcome, items)) == list(MEMBERS.values())
+
+
+def test_a_huge_tar_header_is_not_read(make, tmp_path):
+    make.files(tmp_path, {"a.tgz": make.tar({"1.png": b"x", "a" * (5 << 20): b""}, "gz")})
+    assert list(map(outcome, items_of(tmp_path))) == ["damaged archive: a header is too long", b"x"]

@@ -16,6 +16,7 @@ from coloc_dist.sources import (
     read_bytes,
     split,
 )
+from coloc_dist.sources.names import EXPORT_MARKER
 
 
 def layout(base, *sources, **options):
@@ -204,3 +205,80 @@ def test_a_bad_manifest_names_the_line(tmp_path, text, message):
     (tmp_path / "list.csv").write_text(text)
     with pytest.raises(ColocError, match=message):
         find_classes([tmp_path / "list.csv"])
+
+
+def reasons(base):
+    """Why each class's items cannot be read; `""` for those that can."""
+
+    def reason(item):
+        try:
+            fingerprint(item)
+            list(decode(split(item, 10, 10)[0], 32))
+        except Unreadable as error:
+            return str(error)
+        return ""
+
+    layout(base)
+    return {found.label: [*map(reason, list_items(found))] for found in find_classes([base])}
+
+
+def test_a_class_that_cannot_be_read_is_listed_with_its_reason(make, tmp_path):
+    unread = ["bus.7z", "van.tar.zst", "bird/1.tga", "scan/deep/1.xyz", "paper.pdf", "labels/1.txt"]
+    make.files(tmp_path, {"cat/1.png": make.png(), **dict.fromkeys(unread, b"?")})
+    for name in ("st. bernard", "fox.zip"):
+        (tmp_path / name).symlink_to("unmounted")
+    packed = ["only zip and tar archives can be opened: unpack this one"]
+    assert reasons(tmp_path) == {
+        "cat": [""],
+        **dict.fromkeys(["bus", "van"], packed),
+        **{key: ["not an image in a supported format"] for key in ["bird", "scan"]},
+        **{key: ["no such file"] for key in ["st. bernard", "fox"]},
+    }
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        ("cat/1.jpg annotations/1.jpg", {"cat": [""], "annotations": [""]}),
+        ("cat/1.jpg cat/Annotations/2.jpg", {"cat": ["", ""]}),
+        ("cat/1.jpg Annotations/1.xml Annotations/n01/2", {"cat": [""]}),
+        ("cat/1.jpg cat/GroundTruth/1.png", {"cat": [""]}),
+        ("JPEGImages/1.jpg SegmentationClass/1.png Annotations/a/1.png", {"JPEGImages": [""]}),
+        ("images/1.jpg annotations/trimaps/1.png", {"images": [""]}),
+        ("cat/1.png annotations/1.png", {"cat": [""], "annotations": ["named like"]}),
+        ("cat/1.jpg cat/GroundTruth/2.png", {"cat": ["", "named like"]}),
+    ],
+)
+def test_a_folder_named_like_truth_is_judged_by_what_it_holds(make, tmp_path, names, expected):
+    found = reasons(make.files(tmp_path, names.split()))
+    assert {label: [why[:10] for why in each] for label, each in found.items()} == expected
+
+
+def test_an_export_is_input_only_where_it_is_named(make, tmp_path):
+    folders = ["dataset/images", "index-files", "cat/boxes-images"]
+    make.files(tmp_path, ["cat/1.png", "dataset/images/train/1.png", "index-files/1.png"])
+    make.files(tmp_path, ["cat/boxes-images/1.png", "dataset/labels/1.txt", "dataset/data.yaml"])
+    make.files(tmp_path, {f"{folder}/{EXPORT_MARKER}": b"" for folder in folders})
+    assert layout(tmp_path) == layout(tmp_path, "cat") == {"cat": ["cat/1.png"]}
+    assert layout(tmp_path, "index-files") == {"index-files": ["index-files/1.png"]}
+    for source in ("dataset", "dataset/images"):
+        assert [*layout(tmp_path, source).values()] == [["dataset/images/train/1.png"]]
+        assert fingerprint(*list_items(ClassSource.of("any", [tmp_path / source])))
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        ("Train/cat/1 Train/dog/1 VALID/cat/2 test/cat/3", {"cat": 3, "dog": 1}),
+        ("train/train/1 train/bus/1 val/train/2", {"bus": 1, "train": 2}),
+        ("train/cat/1 test/2", {"cat": 1, "test": 1}),
+        ("train/cat/1 validation/cat/2 more/3", {"cat": 2, "more": 1}),
+        ("train/steam/1 train/diesel/1 bus/1", {"bus": 1, "train": 2}),
+    ],
+)
+def test_splits_are_not_classes(make, tmp_path, names, expected):
+    files = {f"{name}.png": make.png() for name in names.split()}
+    make.files(tmp_path / "set", files)
+    make.files(tmp_path, {"set.zip": make.zip({f"set/{n}": data for n, data in files.items()})})
+    for source in ("set", "set.zip"):
+        assert {label: len(each) for label, each in layout(tmp_path, source).items()} == expected
