@@ -2,6 +2,7 @@
 
 import importlib
 import io
+import math
 import re
 from collections.abc import Callable
 from functools import cache, lru_cache
@@ -11,11 +12,20 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from coloc_dist.errors import Unreadable
+from coloc_dist.sources.depth import Box, load_eight_bit
+from coloc_dist.sources.footprint import decoding_bytes
 from coloc_dist.sources.items import Picture
 from coloc_dist.sources.names import HEADER_BYTES, image_format, role_of_header
 
+Size = tuple[int, int]
+
 MAX_PIXELS = 150_000_000
 MAX_JPEG_PIXELS = 250_000_000  # more, since a JPEG is decoded at reduced size
+# The memory in which an image must decode. With its own needs, a worker then stays under 2 GB.
+MAX_DECODING_BYTES = 1_400_000_000
+# Above this size an image is read with less memory, and reduced by plainer averaging.
+LARGE_PIXELS = 32_000_000
+STRIP_PIXELS = 1 << 21
 # The share of its rows that a JPEG may lack: photos saved, against boxes on half a picture.
 MAX_MISSING_ROWS = 0.1
 
@@ -40,10 +50,10 @@ def decode_image(data: bytes, side: int | None) -> Picture:
     kind = image_format(data[:HEADER_BYTES])
     if kind is None:
         raise Unreadable(_what_else(data))
-    opener = _opener(kind)
+    _opener(kind)  # a reader that is not installed is not the file's fault
     try:
         try:
-            return _picture(opener(io.BytesIO(data)), side)
+            return _picture(data, kind, side)
         except OSError as error:
             if kind != "JPEG" or "truncated" not in str(error):
                 raise
@@ -78,19 +88,34 @@ def _opener(kind: str) -> Callable[[io.BytesIO], Any]:
     return getattr(plugin, f"{_PLUGINS[kind]}ImageFile")
 
 
-def _picture(image: Image.Image, side: int | None) -> Picture:
+def _picture(data: bytes, kind: str, side: int | None) -> Picture:
+    image = _opener(kind)(io.BytesIO(data))
     width, height = image.size
-    limit = MAX_JPEG_PIXELS if image.format == "JPEG" else MAX_PIXELS
+    limit = MAX_JPEG_PIXELS if kind == "JPEG" else MAX_PIXELS
     if width * height > limit:
         raise Unreadable(f"{width} x {height} is over the limit of {limit // 10**6} megapixels")
     size = fit(width, height, side)
-    drafted = image.draft(None, size) if image.format == "JPEG" else None
-    image.load()
+    # Only an export asks for the full size, and it must be able to write all that was boxed.
+    room = MAX_DECODING_BYTES - len(data) if side else math.inf
+    needed = decoding_bytes(image, data) - len(data)
+    if kind == "JPEG2000" and needed > room:
+        image.reduce, needed = 1, needed / 4 + len(data)  # half the width and height
+    if needed > room:
+        raise Unreadable(
+            f"this {kind} of {width} x {height} takes over {MAX_DECODING_BYTES / 1e9} GB to decode"
+        )
+    drafted = image.draft(None, size) if kind == "JPEG" else None
+    if kind == "WEBP" and width * height > LARGE_PIXELS and not image.is_animated:
+        crop = _load_webp(data)
+    else:
+        fits_twice = kind in ("PNG", "TIFF", "PPM") and 2 * needed <= room
+        crop = load_eight_bit(
+            image, (lambda: _opener(kind)(io.BytesIO(data))) if fits_twice else None
+        )
     orientation, profile = _orientation(image), image.info.get("icc_profile")
-    image = _opaque(_eight_bit(image))
-    if size != (width, height):
-        extent = drafted[1] if drafted else None
-        image = image.resize(size, Image.Resampling.BICUBIC, extent, reducing_gap=3)
+    image, extent = _reduce(crop, image.size, size, drafted[1][2:] if drafted else image.size)
+    del crop  # and with it the picture at full size
+    image = image.resize(size, Image.Resampling.BICUBIC, (0, 0, *extent))
     if profile and (transform := _to_srgb(profile, image.mode)):
         image = transform.apply(image)
     if image.mode != "RGB":
@@ -114,13 +139,33 @@ def _orientation(image: Image.Image) -> int:
         return 1
 
 
-def _eight_bit(image: Image.Image) -> Image.Image:
-    """Scale deep grey, which Pillow's own conversion would clip to white."""
-    if not image.mode.startswith(("I", "F")):
-        return image
-    values = np.array(image, np.float32)
-    values *= 255 if image.mode == "F" else 1 / 257
-    return Image.fromarray(np.nan_to_num(values, copy=False).clip(0, 255).round().astype(np.uint8))
+def _load_webp(data: bytes) -> Callable[[Box], Image.Image]:
+    """Pillow's reader holds four copies of the picture, and OpenCV's two."""
+    import cv2
+
+    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    if pixels is None:
+        raise OSError("it does not decode")
+    order = [2, 1, 0, 3][: pixels.shape[2]]
+    return lambda box: Image.fromarray(pixels[box[1] : box[3], box[0] : box[2], order])
+
+
+def _reduce(
+    crop: Callable[[Box], Image.Image], full: Size, wanted: Size, extent: tuple[float, float]
+) -> tuple[Image.Image, tuple[float, float]]:
+    """Make a picture opaque and average blocks of its pixels, a strip at a time to save memory.
+
+    The result is still larger than `wanted`. `extent`, the part that is picture, shrinks with it.
+    """
+    (width, height), margin = full, 1 if full[0] * full[1] > LARGE_PIXELS else 3
+    across, down = (max(1, int(extent[i] / wanted[i] / margin)) for i in (0, 1))
+    rows = down * max(1, STRIP_PIXELS // (width * down))
+    mode = _opaque(crop((0, 0, 1, 1))).mode
+    reduced = Image.new(mode, (math.ceil(width / across), math.ceil(height / down)))
+    for top in range(0, height, rows):
+        strip = _opaque(crop((0, top, width, min(top + rows, height))))
+        reduced.paste(strip.reduce((across, down)), (0, top // down))
+    return reduced, (extent[0] / across, extent[1] / down)
 
 
 def _opaque(image: Image.Image) -> Image.Image:
@@ -161,7 +206,7 @@ def _unfinished_jpeg(data: bytes, side: int | None) -> Picture:
         enough = np.cumprod(filled[::-1]).mean() <= MAX_MISSING_ROWS
     if not enough:
         raise Unreadable("the JPEG is cut short")
-    return _picture(_opener("JPEG")(io.BytesIO(data)), side)
+    return _picture(data, "JPEG", side)
 
 
 def _reaches_last_scan(data: bytes) -> bool:

@@ -1,5 +1,7 @@
 import struct
+import tracemalloc
 import zlib
+from itertools import product
 
 import cv2
 import numpy as np
@@ -8,6 +10,7 @@ import pytest
 from PIL import Image, ImageCms, ImageOps
 
 from coloc_dist.errors import Unreadable
+from coloc_dist.sources import images
 from coloc_dist.sources.images import decode_image
 
 pillow_heif.register_heif_opener()
@@ -159,3 +162,83 @@ def test_random_damage_gives_a_picture_or_a_reason(make, kind):
             reasons.append(str(error))
     assert reasons
     assert not any("\n" in reason or " at 0x" in reason for reason in reasons)
+
+
+DEEP = {
+    "10 bits": lambda full: full.astype(np.uint16) * 4,
+    "12 bits": lambda full: full.astype(np.uint16) * 16,
+    "thermal": lambda full: full.astype(np.uint16) + 29_000,
+    "signed": lambda full: full.astype(np.int16) * 8 - 1000,
+    "32 bits": lambda full: full.astype(np.int32) << 20,
+    "float to 1": lambda full: full.astype(np.float32) / 255,
+    "float to 255": lambda full: full.astype(np.float32),
+    "kelvin": lambda full: full.astype(np.float32) / 20 + 290,
+}
+
+
+@pytest.mark.parametrize(
+    ("depth", "mode", "suffix"),
+    [(depth, "L", ".tiff") for depth in DEEP]
+    + list(product(["12 bits", "thermal"], ["L", "RGB"], [".png", ".pnm", ".tif"]))
+    + [("12 bits", "RGBA", ".png")],
+)
+def test_deep_images_are_scaled_by_the_range_in_use(photo, depth, mode, suffix):
+    shown = ImageOps.autocontrast(photo.convert(mode[:3]), cutoff=1)
+    deep = DEEP[depth](np.asarray(shown))
+    deep = deep if mode == "L" else deep[..., ::-1]
+    deep = np.dstack([deep, np.full_like(deep[..., 0], 65535)]) if mode == "RGBA" else deep
+    data = cv2.imencode(suffix, deep)[1].tobytes()
+    assert distance(decode_image(data, None).pixels, shown.convert("RGB")) < 1
+
+
+@pytest.mark.parametrize("missing", [0, -9999, 65535, np.nan, np.inf, -3.4e38])
+def test_hot_pixels_and_missing_data_set_no_range(make, photo, missing):
+    shown = np.asarray(ImageOps.autocontrast(photo.convert("L"), cutoff=2))
+    deep = shown.astype(np.float32) + 7000
+    deep[:10], deep[100, :3] = missing, 9000
+    pixels = decode_image(make.encode(Image.fromarray(deep), "TIFF"), None).pixels
+    assert distance(pixels[10:, :, 0], shown[10:]) < 1
+
+
+@pytest.mark.parametrize("level", [0, -5, 3000, 1e20])
+def test_a_flat_deep_image_keeps_a_small_object(make, level):
+    deep = np.full((100, 100), level, np.float32)
+    assert np.ptp(decode_image(make.encode(Image.fromarray(deep), "TIFF"), None).pixels) == 0
+    deep[:2, :2] = abs(level) * 1.1 + 9
+    assert np.ptp(decode_image(make.encode(Image.fromarray(deep), "TIFF"), None).pixels) == 255
+
+
+@pytest.mark.parametrize(
+    ("kind", "mode"), [("WEBP", "RGB"), ("WEBP", "RGBA"), ("PNG", "P"), ("TIFF", "CMYK")]
+)
+def test_a_large_image_is_reduced_in_strips_to_the_same_picture(
+    make, photo, monkeypatch, kind, mode
+):
+    image = photo.convert(mode)
+    if mode == "RGBA":
+        image.paste((0, 0, 0, 0), (0, 0, 99, 99))
+    data = make.encode(image, kind, exif=exif(6))
+    expected = decode_image(data, 50)
+    monkeypatch.setattr(images, "LARGE_PIXELS", 0)
+    monkeypatch.setattr(images, "STRIP_PIXELS", 5000)
+    assert distance(decode_image(data, 50).pixels, expected.pixels) < 2
+
+
+def test_a_deep_image_is_never_whole_as_floats(monkeypatch):
+    monkeypatch.setattr(images, "STRIP_PIXELS", 1 << 16)
+    data = cv2.imencode(".png", np.full((3000, 3000), 0x8080, np.uint16))[1].tobytes()
+    tracemalloc.start()
+    pixels, peak = decode_image(data, 50).pixels, tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (pixels == 128).all()
+    assert peak < 3000 * 3000 * 4
+
+
+def test_what_would_take_too_much_memory_is_halved_or_refused(make, photo, monkeypatch):
+    monkeypatch.setattr(images, "MAX_DECODING_BYTES", 8 * 384 * 256)
+    for kind, options in [("JPEG", {"progressive": True}), ("JPEG2000", {"quality_layers": [20]})]:
+        picture = decode_image(make.encode(photo, kind, **options), 90)
+        assert (picture.width, picture.height) == photo.size
+        assert distance(picture.pixels, photo.resize((90, 60))) < 3
+    with pytest.raises(Unreadable, match=r"JPEG of 384 x 256 takes over .* GB to decode"):
+        decode_image(make.encode(photo.convert("CMYK"), "JPEG", progressive=True), 90)
