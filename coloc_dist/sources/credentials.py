@@ -25,6 +25,7 @@ _TERMS = re.compile(
     re.IGNORECASE,
 )
 _IDENTIFIER = re.compile(r".*(id|url|uri|src|file|path|name|img|image)|generation", re.IGNORECASE)
+_DIGEST = re.compile("~[0-9a-f]{14}")
 # A value of this length or more may be a credential, whatever it is called.
 LONG = 16
 
@@ -78,9 +79,10 @@ def _harmless(fields: str, named: bool) -> str:
         if not value.strip("=") and (not equals or len(name) >= LONG):  # a value with no name
             name, equals, value = "", "", field
         # In `get?key=cats/1.jpg` the key is a file's name.
-        identifies = _IDENTIFIER.fullmatch(name) or names_file(unquote(value))
-        secret = _CREDENTIAL.fullmatch(unquote(name or value)) and not names_file(unquote(value))
-        if secret or (named and len(value) >= LONG and not identifies):
+        is_file = names_file(unquote(value))
+        secret = _CREDENTIAL.fullmatch(unquote(name or value)) and not _DIGEST.fullmatch(value)
+        unexplained = named and len(value) >= LONG and not _IDENTIFIER.fullmatch(name)
+        if (secret or unexplained) and not is_file:
             signed = True
         elif len(value) >= LONG or (re.search("[A-Z]", value) and re.search("[0-9]", value)):
             kept.append((name, name + equals + short_digest(public(unquote(value)))))

@@ -58,7 +58,9 @@ def test_a_path_without_credentials_is_its_own_public_name(path):
     assert public(path) == path
 
 
-@pytest.mark.parametrize("url", ["image?id={}&sig=x", "a.jpg?id={}", "get?x={}", "get?{}"])
+@pytest.mark.parametrize(
+    "url", ["image?id={}&sig=x", "a.jpg?id={}", "get?x={}", "get?{}", "get?key={}.jpg"]
+)
 def test_long_values_are_told_apart_but_not_shown(url):
     names = {public("https://h/" + url.format(value)) for value in ("5", "6", "a" * 30, "b" * 30)}
     assert len(names) == 4
