@@ -13,7 +13,7 @@ from coloc_dist.sources.names import as_system
 from coloc_dist.sources.storage import is_url
 from coloc_dist.store.run import RESULTS, Run
 
-RUN_PARTS = ["run.json", "earlier", "examples", "features", "inputs", *RESULTS]
+RUN_PARTS = ["run.json", "earlier", "examples", "features", "inputs", "stages", *RESULTS]
 
 
 def local_path(to: str | os.PathLike[str]) -> Path:
