@@ -115,10 +115,13 @@ def test_a_damaged_conversion_is_rebuilt(conversions, home, damage):
     assert len(conversions) == 2
 
 
-def test_a_cache_that_cannot_be_written_is_explained(conversions, home):
-    home.write_text("a file in the folder's place")
-    with pytest.raises(ColocError, match="Set HF_HOME"):
-        cpu.converted(weights.Weights.at(None))
+@pytest.mark.parametrize("blocked", ["coloc_dist", "coloc_dist/{}.part/inside"])
+def test_a_cache_that_cannot_be_written_is_done_without(conversions, home, blocked):
+    file = home / blocked.format(f"{weights.SHA256[:16]}-{cpu.NUMERICS}")
+    file.parent.mkdir(parents=True)
+    file.write_text("a file in a folder's place, or the reverse, stops root too")
+    assert cpu.converted(weights.Weights.at(None)) == b"the model"
+    assert len(conversions) == 1
 
 
 def test_a_later_start_needs_only_onnx_runtime(backbone):

@@ -2,11 +2,11 @@
 
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from numpy.typing import NDArray
 
-from coloc_dist.errors import ColocError
 from coloc_dist.recipes.dino.backbone.patches import Encoded, inputs
 from coloc_dist.recipes.dino.backbone.weights import Weights, hub_home
 
@@ -35,30 +35,28 @@ class Encoder:
 def converted(weights: Weights) -> bytes:
     """The ONNX model. The first process to want it builds it, and the others wait for that."""
     file = hub_home() / "coloc_dist" / f"{weights.sha256[:16]}-{NUMERICS}.bin"
-    try:
-        return _read(file) or _convert(weights, file)
-    except OSError as error:
-        raise ColocError(
-            f"Cannot keep the converted weights in {file.parent}: {error.strerror}. "
-            "Set HF_HOME to a folder that you can write to."
-        ) from None
-
-
-def _convert(weights: Weights, file: Path) -> bytes:
-    from filelock import FileLock
-
-    file.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(file.with_suffix(".lock")):
+    model = None
+    with suppress(OSError):  # where it cannot be kept, each process builds its own
         if model := _read(file):
             return model
-        from coloc_dist.recipes.dino.backbone.folding import fold
-        from coloc_dist.recipes.dino.backbone.graph import build
+        from filelock import FileLock
 
-        model = build(fold(weights.read()))
-        unfinished = file.with_suffix(".part")
-        unfinished.write_bytes(_checksum(model) + model)
-        unfinished.replace(file)
-        return model
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(file.with_suffix(".lock")):
+            if model := _read(file):
+                return model
+            model = _convert(weights)
+            unfinished = file.with_suffix(".part")
+            unfinished.write_bytes(_checksum(model) + model)
+            unfinished.replace(file)
+    return model or _convert(weights)
+
+
+def _convert(weights: Weights) -> bytes:
+    from coloc_dist.recipes.dino.backbone.folding import fold
+    from coloc_dist.recipes.dino.backbone.graph import build
+
+    return build(fold(weights.read()))
 
 
 def _read(file: Path) -> bytes | None:

@@ -1,5 +1,6 @@
 """Where the checkpoint comes from: the Hugging Face hub, or a folder that the user names."""
 
+import errno
 import hashlib
 import os
 from dataclasses import dataclass
@@ -93,6 +94,8 @@ def _download() -> Path:
             file = Path(hf_hub_download(MODEL, FILE, revision=REVISION, force_download=again))
         except Exception as error:  # its own, its HTTP library's and its storage backend's
             cause = str(error.__cause__ or error).strip().partition("\n")[0].rstrip(".")
+            if getattr(error, "errno", None) in (errno.EACCES, errno.EROFS, errno.ENOSPC):
+                cause += "; HF_HOME names the folder to write to"
             raise ColocError(f"Cannot download the weights ({cause}). {REMEDY}") from None
         if _sha256(file) == SHA256:
             return file
