@@ -162,7 +162,7 @@ def _take_detours(
     flows: NDArray,
 ) -> None:
     """Move flow between two paths, with a line search for each stretch over which they differ."""
-    leave = first
+    leave = np.int64(first)  # or numba would unify signed and unsigned frames as floats
     while leave < stop:
         rejoin, gain, curvature = leave, 0.0, 0.0
         while rejoin < stop and away[0, rejoin] != toward[0, rejoin]:
