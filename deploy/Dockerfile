@@ -14,8 +14,8 @@ COPY coloc_dist coloc_dist
 RUN /opt/uv/bin/uv sync --locked --no-dev --extra s3 --extra dashboard --no-editable
 
 # Any user id may run the image, so that results belong to the host's user.
-RUN useradd --uid 1000 coloc && install -d -m 1777 /weights
-ENV PATH=/opt/coloc/bin:$PATH HOME=/tmp USER=coloc HF_HOME=/weights NUMBA_CACHE_DIR=/tmp/numba \
+RUN install -d -m 1777 /weights
+ENV PATH=/opt/coloc/bin:$PATH HOME=/tmp USER=coloc HF_HOME=/weights \
     OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 USER 1000
 WORKDIR /tmp

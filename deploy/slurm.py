@@ -4,7 +4,9 @@ python deploy/slurm.py /shared/photos /shared/runs/photos --queue batch --jobs 1
 """
 
 import argparse
+import tempfile
 
+import dask
 from dask_jobqueue import SLURMCluster
 from distributed import Client
 
@@ -13,7 +15,9 @@ from coloc_dist import colocalize
 CORES = 8
 
 
-def make_cluster(queue: str, host: str | None = None) -> SLURMCluster:
+def make_cluster(queue: str, folder: str, host: str | None = None) -> SLURMCluster:
+    """`folder` is private. Dask imports from it, and its default may belong to another user."""
+    dask.config.set({"distributed.scheduler.http.routes": []})
     return SLURMCluster(
         queue=queue,
         cores=CORES,
@@ -21,9 +25,19 @@ def make_cluster(queue: str, host: str | None = None) -> SLURMCluster:
         memory=f"{2 * CORES}GiB",
         walltime="04:00:00",
         # Workers retire before their job is killed, and `adapt` replaces them.
-        worker_extra_args=["--lifetime", "225m", "--lifetime-stagger", "5m"],
+        worker_extra_args=["--lifetime", "225m", "--lifetime-stagger", "5m", "--no-dashboard"],
+        job_script_prologue=[
+            "export DASK_DISTRIBUTED__WORKER__HTTP__ROUTES=[]",
+            'export DASK_TEMPORARY_DIRECTORY="$(mktemp -d)"',
+            """trap 'rm -rf "$DASK_TEMPORARY_DIRECTORY"' EXIT""",
+        ],
         security=True,  # throwaway TLS keys: other users of the network cannot send it code
-        scheduler_options={"host": host, "dashboard_address": "127.0.0.1:0"},
+        scheduler_options={
+            "host": host,
+            "dashboard": False,
+            "dashboard_address": "127.0.0.1:0",
+            "local_directory": folder,
+        },
     )
 
 
@@ -36,7 +50,11 @@ def main() -> None:
     parser.add_argument("--host", help="this node's address, as the other nodes reach it")
     parser.add_argument("--recipe", default="dino")
     options = parser.parse_args()
-    with make_cluster(options.queue, options.host) as cluster, Client(cluster) as client:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        make_cluster(options.queue, folder, options.host) as cluster,
+        Client(cluster) as client,
+    ):
         cluster.adapt(minimum_jobs=options.jobs, maximum_jobs=options.jobs)
         client.wait_for_workers(1)
         result = colocalize(options.source, options.out, client=client, recipe=options.recipe)

@@ -24,7 +24,6 @@ SCANCEL = '#!/bin/bash\nkill -9 -- "-$1"\n'
 
 def test_the_slurm_example_runs_its_job_script(tmp_path):
     pytest.importorskip("dask_jobqueue")
-    pytest.importorskip("cryptography")
     if sys.platform != "linux":
         pytest.skip("needs setsid")
     for name, script in (("sbatch", SBATCH), ("scancel", SCANCEL)):
@@ -43,10 +42,13 @@ def test_the_slurm_example_runs_its_job_script(tmp_path):
     assert "tls://127.0.0.1" in (tmp_path / "job.sh").read_text()
 
 
-def test_compose_publishes_on_loopback_only():
-    services = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
-    ports = [port for service in services.values() for port in service.get("ports", [])]
-    assert ports == ["127.0.0.1:8786:8786", "127.0.0.1:8787:8787"]
+@pytest.mark.parametrize(
+    ("file", "expected"), [("docker-compose.yml", "8787"), ("deploy/publish-scheduler.yml", "8786")]
+)
+def test_compose_publishes_on_loopback_and_the_scheduler_only_on_request(file, expected):
+    services = yaml.safe_load((ROOT / file).read_text())["services"]
+    [port] = [port for service in services.values() for port in service.get("ports", [])]
+    assert port.startswith("127.0.0.1:") and port.endswith(f":{expected}")
 
 
 def test_the_kubernetes_service_reaches_its_scheduler():
