@@ -9,14 +9,16 @@ from numpy.typing import NDArray
 LEAST_FRAMES = 3  # fewer have no meaningful median
 STILL = 10  # grey levels within which a pixel is scenery: above compression noise, below objects
 FULL = 40  # grey levels at which a pixel surely differs
-FIXED_SHARE = 0.7  # of the scenery's edges that stay put; lower would admit slow pans
-LEAST_MOTION = 0.002  # share of a frame that must differ for anything to have moved
+# Trust in a map rises from 0 to 1 over each of these ranges.
+FIXED_SHARE = 0.6, 0.8  # of the scenery's edges that stay put; lower would admit slow pans
+MOVED_SHARE = 0.0005, 0.0025  # of a frame that differs; lower would admit flicker
 
 
 def motion_maps(thumbnails: Sequence[NDArray], shots: NDArray) -> list[NDArray | None]:
     """For each `(height, width, 3)` thumbnail, where it differs from its shot's median frame.
 
-    None for a still, for a moving camera, and for a frame in which nothing differs.
+    A map's peak says how far to trust it. That fades to 0 as the camera begins to move, or as ever
+    less of the frame differs. At 0, and for a still, the map is None.
     """
     maps: list[NDArray | None] = [None] * len(shots)
     for shot in np.unique(shots):
@@ -28,11 +30,11 @@ def motion_maps(thumbnails: Sequence[NDArray], shots: NDArray) -> list[NDArray |
         change = frames - scenery
         change -= np.median(change, axis=(1, 2), keepdims=True)  # exposure drifts
         difference = np.abs(change).max(axis=-1)
-        if _stays_put(frames, difference) < FIXED_SHARE:
-            continue
-        for image, moved in zip(images, (difference - STILL) / (FULL - STILL), strict=True):
-            if np.mean(moved > 0.5) >= LEAST_MOTION:
-                maps[image] = np.clip(moved, 0, 1)
+        fixed = np.interp(_stays_put(frames, difference), FIXED_SHARE, [0, 1])
+        moved = np.clip((difference - STILL) / (FULL - STILL), 0, 1)
+        for image, own in zip(images, moved, strict=True):
+            if trust := float(fixed * np.interp(np.mean(own**2), MOVED_SHARE, [0, 1])):
+                maps[image] = trust * own / own.max()
     return maps
 
 

@@ -1,7 +1,7 @@
 """The class direction: a linear response to tokens, about 1 on the object and 0 elsewhere."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,10 +10,10 @@ from coloc_dist.recipes.dino.generic import COMMON_RIDGE, RIDGE, Generic
 from coloc_dist.recipes.dino.lessons import (
     find_objects,
     first_look,
+    motion_in_examples,
     prepare,
     rivals,
     scatters,
-    strays,
 )
 from coloc_dist.recipes.interface import Arrays, Block
 from coloc_dist.workers import Workers
@@ -27,10 +27,13 @@ EVENNESS = 0.6  # weight of the objects' own scatter in the broad direction; mor
 SMALL, LARGE = 0.07, 0.17  # typical shares of an image that the narrow and the broad one fit best
 EXAMPLE_SHARE = 0.9  # of the object mean that many examples hold
 HALF_SAY = 3  # examples that hold half of that; few are too peculiar to be given all
-ASTRAY = 0.2  # share of an unguided object off the examples' boxes at which it is the wrong one
 UNRELATED, RELATED = 0.25, 0.45  # whitened cosines between the objects of a mixture, and a class
 LEAST_TRUST = 0.3  # the factor on a mixture's scores
 RIVALRY = 2.0  # weight in the covariance of what examples leave out; more mutes the object too
+
+# No threshold switches a whole class. Over each range, one treatment fades into the other.
+PEOPLE_SHARE = 0.3, 0.6  # of what responds: from people beside the object to a class of people
+EXAMPLE_MOTION = 0.05, 0.25  # share of the examples' boxes that moves: from parked to moving
 
 
 def learn_direction(
@@ -42,28 +45,45 @@ def learn_direction(
     it, and `breadth` is the mix that suits it. `trust` is low where the objects share little.
     """
     blocks = _sample(blocks)
-    unguided = [replace(block, examples=[None] * len(block)) for block in blocks]
-    learned = _alternate(unguided, generic, noise, False, workers)
+    motion_weight = _motion_weight(blocks, workers)
+    alternate = partial(_alternate, blocks, generic, noise, motion_weight, workers)
+    learned, people = alternate(suppress_people=True)
+    # Where people may or may not be the class, mix the two fits. Suppressing them by half in one
+    # fit would not do: self-training tips it wholly to one side.
+    if share := float(np.interp(people, PEOPLE_SHARE, [0, 1])):
+        kept, _ = alternate(suppress_people=False)
+        learned = {name: array + share * (kept[name] - array) for name, array in learned.items()}
+    return learned
+
+
+def _motion_weight(blocks: Sequence[Block], workers: Workers) -> float:
+    """From 1 down to 0, where the examples stand still while something else moves."""
     taught = list(filter(_has_examples, blocks))
     if not taught:
-        return learned
-    # Muting what examples leave out harms a class that is already right.
-    astray = np.concatenate(workers.map(strays, taught, direction=learned["directions"][0]))
-    return _alternate(blocks, generic, noise, bool(astray.mean() > ASTRAY), workers)
+        return 1.0
+    trusts, moved = _columns(workers.map(motion_in_examples, taught))
+    return float(1 - trusts @ np.interp(moved, EXAMPLE_MOTION, [1, 0]) / max(trusts.sum(), 1))
 
 
 def _alternate(
-    blocks: Sequence[Block], generic: Generic, noise: float, redirect: bool, workers: Workers
-) -> Arrays:
+    blocks: Sequence[Block],
+    generic: Generic,
+    noise: float,
+    motion_weight: float,
+    workers: Workers,
+    suppress_people: bool,
+) -> tuple[Arrays, float]:
     """Find the object's patches, then the direction that tells them apart, and so on.
 
-    With `redirect`, the examples make the first guess, and what they leave out is muted.
+    Any examples make the first guess, and what they leave out is muted.
+    Also returns people's share of what responds, before any are suppressed.
     """
     weights = np.concatenate([block.weights for block in blocks])
     groups = np.unique(np.concatenate([b.groups for b in blocks]), return_inverse=True)[1]
     examples = np.array([boxes is not None for block in blocks for boxes in block.examples])
     bounds = np.cumsum([len(block) for block in blocks])[:-1]
-    lessons = workers.keep(prepare, blocks, groups=int(groups.max()) + 1)
+    count = int(groups.max()) + 1
+    lessons = workers.keep(prepare, blocks, groups=count, motion_weight=motion_weight)
 
     salient, surroundings = _columns(workers.map(first_look, lessons))
     context = np.average(surroundings, axis=0, weights=weights) - generic.mean
@@ -71,14 +91,15 @@ def _alternate(
     covariance = generic.covariance + RIDGE * identity
     shares = weights / weights.sum()
     say = examples / (examples.sum() + HALF_SAY)
-    if redirect:
+    if examples.any():
         shares = examples / examples.sum()  # the first guess decides which object is found
         covariance += RIVALRY * say.max() * sum(workers.map(rivals, lessons))
     targets = _of_others(salient - generic.attended, shares, groups)
 
     escorted = False
     for turn in range(ROUNDS):
-        directions = np.split(_discriminants(covariance, targets, context), bounds)
+        # The first guess is too rough to be told from the context.
+        directions = np.split(_discriminants(covariance, targets, context * (turn > 0)), bounds)
         found = workers.map(find_objects, lessons, directions, escorted=escorted)
         objects, peaks, extents, common = _columns(found)
         trusted = weights * (peaks >= np.quantile(peaks, noise))
@@ -86,9 +107,8 @@ def _alternate(
         shares = trusted * (1 - EXAMPLE_SHARE * say.sum()) + EXAMPLE_SHARE * say
         targets = _of_others(objects - generic.mean, shares, groups)
         if turn == ESCORT_ROUND:
-            # People ride, hold and wear things. Unless they are the class, they are its escort.
-            shown = common[examples].mean() if examples.any() else 0
-            escorted = bool(max(trusted @ common, shown) < 0.5)
+            people = max(trusted @ common, common[examples].mean() if examples.any() else 0)
+            escorted = suppress_people
             if not escorted:
                 covariance += (COMMON_RIDGE - RIDGE) * identity
 
@@ -102,12 +122,13 @@ def _alternate(
     target = trusted[None] @ objects - generic.mean
     narrow = _discriminants(covariance, target, context)
     broad = _discriminants(covariance + EVENNESS * within, target, context)
-    return {
+    learned = {
         "directions": np.concatenate([narrow, broad]),
         "origin": generic.mean,
         "breadth": np.interp([trusted @ np.log(extents)], np.log([SMALL, LARGE]), [0, 1]),
         "trust": np.interp([agreement], [UNRELATED, RELATED], [LEAST_TRUST, 1]),
     }
+    return learned, float(people)
 
 
 def _of_others(rows: NDArray, shares: NDArray, groups: NDArray) -> NDArray:

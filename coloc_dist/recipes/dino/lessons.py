@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import binary_dilation
 
 from coloc_dist.recipes.dino import generic
+from coloc_dist.recipes.dino.search import motion_focus, trust_in_motion
 from coloc_dist.recipes.dino.view import View
 from coloc_dist.recipes.interface import Arrays, Block
 
@@ -18,40 +20,56 @@ LONE = 1.5  # added to that in a class of one group, where nothing else is a gui
 FAINT = 1e-6  # a weight that counts only where there is nothing else
 
 
+class Guide(NamedTuple):
+    """One account of where an image's object may be. Each array is `(patches,)`."""
+
+    allowed: NDArray
+    """In [0, 1], with a peak of 1: an example's boxes, what moves, or everywhere."""
+    salience: NDArray
+    """Positive: how much a patch counts, if it is on the object."""
+
+
 @dataclass(frozen=True)
 class Lesson:
     """One image to learn from. It holds no `View`, whose unpacked tokens are four times larger."""
 
     arrays: Arrays
-    weight: float
-    allowed: NDArray
-    """`(patches,)` in [0, 1]: where the object may be, given an example or what moves."""
-    salience: NDArray
-    """`(patches,)`, positive: how much a patch counts, if it is on the object."""
+    still: Guide
+    """Without regard to motion."""
+    moving: Guide
+    motion_trust: float
+    """In [0, 1]: the most weight that `moving` may have."""
     common: NDArray
     """`(patches,)` bool: on the commonest object of generic photos."""
     example: bool
 
+    def guides(self, trust: float) -> list[tuple[float, Guide]]:
+        """Those that count at some trust in motion, with their weights."""
+        return [pair for pair in ((1 - trust, self.still), (trust, self.moving)) if pair[0] > 0]
 
-def prepare(block: Block, groups: int) -> list[Lesson]:
-    """`groups` counts the class's videos and distinct photos."""
+
+def prepare(block: Block, groups: int, motion_weight: float) -> list[Lesson]:
+    """`groups` counts the class's videos and distinct photos. `motion_weight` is in [0, 1]."""
     statistics = generic.load()
     lessons = []
-    for arrays, weight, boxes, motion in zip(
-        block.load(), block.weights, block.examples, block.motion(), strict=True
-    ):
+    for arrays, boxes, motion in zip(block.load(), block.examples, block.motion(), strict=True):
         view = View(arrays)
         common = (view.tokens - statistics.mean) @ statistics.commonest > 0.5
-        if boxes is not None:
-            allowed = view.covered(boxes).max(axis=0)
-        else:
-            allowed = np.ones(len(common)) if motion is None else view.resampled(motion)
-        allowed = (allowed + FAINT) / (allowed.max() + FAINT)
-        power = ATTENTION + (LONE / groups if motion is None else 0)
-        power = power if boxes is None else 0  # a user's box says more than attention does
-        salience = allowed * (view.attention / view.attention.max()) ** power
-        lessons.append(Lesson(arrays, weight, allowed, salience, common, boxes is not None))
+        moved = motion_focus(view, motion)
+        if boxes is None:
+            still = _guide(view, np.ones(len(common)), ATTENTION + LONE / groups)
+            trust = motion_weight * float(moved.max())
+        else:  # a user's box says more than attention or motion does
+            still, trust = _guide(view, view.covered(boxes).max(axis=0), 0), 0.0
+        moving = _guide(view, moved, ATTENTION)
+        lessons.append(Lesson(arrays, still, moving, trust, common, boxes is not None))
     return lessons
+
+
+def _guide(view: View, where: NDArray, power: float) -> Guide:
+    allowed = (where / max(where.max(), 1e-9) + FAINT).astype(np.float32)
+    allowed /= allowed.max()
+    return Guide(allowed, allowed * (view.attention / view.attention.max()) ** power)
 
 
 def first_look(lessons: Sequence[Lesson]) -> list[tuple]:
@@ -59,24 +77,26 @@ def first_look(lessons: Sequence[Lesson]) -> list[tuple]:
     rows = []
     for lesson in lessons:
         view = View(lesson.arrays)
-        salient = lesson.salience * (1 if lesson.example else np.sqrt(view.attention))
-        around = view.attention * (lesson.allowed < 0.1)
-        if lesson.example or not around.any():
-            around = view.border * (view.attention <= np.median(view.attention)) + FAINT
-        rows.append((_mean(view, salient), _mean(view, around)))
+        means = np.zeros((2, view.tokens.shape[1]), np.float32)
+        for share, guide in lesson.guides(lesson.motion_trust):
+            salient = guide.salience * (1 if lesson.example else np.sqrt(view.attention))
+            around = view.attention * (guide.allowed < 0.1)
+            if lesson.example or not around.any():
+                around = view.border * (view.attention <= np.median(view.attention)) + FAINT
+            means += share * np.stack([_mean(view, salient), _mean(view, around)])
+        rows.append(tuple(means))
     return rows
 
 
-def strays(block: Block, direction: NDArray) -> list[float]:
-    """For each example, the share of what `direction` finds that lies off the user's boxes."""
-    shares = []
-    for arrays, boxes in zip(block.load(), block.examples, strict=True):
+def motion_in_examples(block: Block) -> list[tuple]:
+    """For each example, the trust in its motion, and the share of the user's boxes that moves."""
+    rows = []
+    for arrays, boxes, motion in zip(block.load(), block.examples, block.motion(), strict=True):
         if boxes is not None:
             view = View(arrays)
-            [response] = view.respond(direction[None], generic.load().mean)
-            weights = _above(response, CUT, response.max()) * view.attention**ATTENTION
-            shares.append(weights @ _away(view, view.covered(boxes).max(axis=0)) / weights.sum())
-    return shares
+            moved, inside = motion_focus(view, motion), view.covered(boxes).max(axis=0)
+            rows.append((moved.max(), inside @ moved / (inside.sum() * moved.max() + 1e-9)))
+    return rows
 
 
 def rivals(lessons: Sequence[Lesson]) -> NDArray:
@@ -86,7 +106,7 @@ def rivals(lessons: Sequence[Lesson]) -> NDArray:
     for lesson in lessons:
         if lesson.example:
             view = View(lesson.arrays)
-            away = _away(view, lesson.allowed)
+            away = _away(view, lesson.still.allowed)
             weights = view.attention[away] / (view.attention[away].sum() + 0.1)  # 0 for a crop
             rows = (view.tokens[away] - origin) * np.sqrt(weights)[:, None]
             scatter += rows.T @ rows
@@ -117,25 +137,30 @@ def scatters(
     for lesson, direction, share in zip(lessons, directions, shares.tolist(), strict=True):
         view = View(lesson.arrays)
         on, weights, _ = _object(lesson, view, direction, escorted)
-        parts = (view.tokens[on] - _mean(view, weights)) * np.sqrt(share * weights[on])[:, None]
-        rest = view.tokens[~on] - origin
+        some, other = on > 0, on < 1
+        parts = (view.tokens[some] - _mean(view, weights)) * np.sqrt(share * weights[some])[:, None]
+        rest = (view.tokens[other] - origin) * np.sqrt(share * (1 - on[other]))[:, None]
         within += parts.T @ parts
-        background += share * (rest.T @ rest)
-        count += share * len(rest)
+        background += rest.T @ rest
+        count += share * float(np.sum(1 - on))
     return within, background, count
 
 
 def _object(
     lesson: Lesson, view: View, direction: NDArray, escorted: bool
 ) -> tuple[NDArray, NDArray, NDArray]:
-    """Which patches are on the object, their weights, summing to 1, and the response."""
+    """The belief that each patch is on the object, weights summing to 1, and the response."""
     [response] = view.respond(direction[None], generic.load().mean)
-    peak = response[lesson.allowed > 0.5].max()
-    on = _above(response, EXAMPLE_CUT if lesson.example else CUT, peak) & (lesson.allowed > 0.1)
-    if escorted and (on & ~lesson.common).any():
-        on &= ~lesson.common
-    weights = on * lesson.salience
-    return on, (weights / weights.sum()).astype(np.float32), response
+    cut = EXAMPLE_CUT if lesson.example else CUT
+    belief, weights = np.zeros((2, len(response)), np.float32)
+    trust = lesson.motion_trust * trust_in_motion(response, lesson.moving.allowed)
+    for share, (allowed, salience) in lesson.guides(trust):
+        on = _above(response, cut, response[allowed > 0.5].max()) & (allowed > 0.1)
+        if escorted and (on & ~lesson.common).any():
+            on &= ~lesson.common
+        belief += share * on
+        weights += share * on * salience / (on @ salience)
+    return belief, weights, response
 
 
 def _above(response: NDArray, cut: float, peak: float) -> NDArray:
