@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 LEAST_FRAMES = 3  # fewer have no meaningful median
 STILL = 10  # grey levels within which a pixel is scenery: above compression noise, below objects
 FULL = 40  # grey levels at which a pixel surely differs
+NEAR = np.ones((3, 3), np.uint8)  # wider forgives faster pans, and hides movers in a busy scene
 # Trust in a map rises from 0 to 1 over each of these ranges.
-FIXED_SHARE = 0.6, 0.8  # of the scenery's edges that stay put; lower would admit slow pans
-MOVED_SHARE = 0.0005, 0.0025  # of a frame that differs; lower would admit flicker
+FIXED_SHARE = 0.5, 0.7  # of the scenery's edges that stay put; lower would admit slow pans
+MOVED_SHARE = 0.0005, 0.002  # of a frame that differs; lower would admit flicker
 
 
 def motion_maps(thumbnails: Sequence[NDArray], shots: NDArray) -> list[NDArray | None]:
@@ -27,21 +28,28 @@ def motion_maps(thumbnails: Sequence[NDArray], shots: NDArray) -> list[NDArray |
             continue
         frames = np.stack([thumbnails[image] for image in images]).astype(np.float32)
         scenery = np.median(frames, axis=0)
-        change = frames - scenery
-        change -= np.median(change, axis=(1, 2), keepdims=True)  # exposure drifts
-        difference = np.abs(change).max(axis=-1)
-        fixed = np.interp(_stays_put(frames, difference), FIXED_SHARE, [0, 1])
-        moved = np.clip((difference - STILL) / (FULL - STILL), 0, 1)
-        for image, own in zip(images, moved, strict=True):
-            if trust := float(fixed * np.interp(np.mean(own**2), MOVED_SHARE, [0, 1])):
-                maps[image] = trust * own / own.max()
+        frames -= np.median(frames - scenery, axis=(1, 2), keepdims=True)  # exposure drifts
+        difference = np.abs(frames - scenery).max(axis=-1)
+        darkest = np.stack([cv2.erode(frame, NEAR) for frame in frames])
+        lightest = np.stack([cv2.dilate(frame, NEAR) for frame in frames])
+        fixed = np.interp(_stays_put(lightest - darkest, difference), FIXED_SHARE, [0, 1])
+        # A slow pan shifts edges, but brings no colour that the scenery lacks nearby.
+        novelty = np.maximum(np.median(darkest, 0) - frames, frames - np.median(lightest, 0))
+        shares = np.mean(_belief(novelty.max(axis=-1)) ** 2, axis=(1, 2))
+        trusts = [float(fixed * np.interp(share, MOVED_SHARE, [0, 1])) for share in shares]
+        for image, trust, moved in zip(images, trusts, _belief(difference), strict=True):
+            if trust and moved.any():
+                maps[image] = moved / moved.max() * trust
     return maps
 
 
-def _stays_put(frames: NDArray, difference: NDArray) -> float:
+def _belief(difference: NDArray) -> NDArray:
+    """That a pixel which differs from the scenery by so much shows something else."""
+    return np.clip((difference - STILL) / (FULL - STILL), 0, 1)
+
+
+def _stays_put(contrast: NDArray, difference: NDArray) -> float:
     """The median share of a frame's edges that match the scenery. Flat sky matches any camera."""
-    kernel = np.ones((3, 3), np.uint8)
-    contrast = [cv2.morphologyEx(frame, cv2.MORPH_GRADIENT, kernel) for frame in frames]
-    edges = np.max(contrast, axis=-1) > 2 * STILL
+    edges = contrast.max(axis=-1) > 2 * STILL
     matched = (edges & (difference < STILL)).sum(axis=(1, 2))
     return float(np.median(matched / np.maximum(edges.sum(axis=(1, 2)), 1)))

@@ -24,20 +24,35 @@ def best_boxes(images):
     return found.boxes[np.cumsum(found.counts) - found.counts] * np.tile(block.sizes, 2)
 
 
-def test_horses_are_boxed(backbone, shared_data):
+def corloc(table, folder, label, chosen):
+    """Of the `chosen` slice of a label's images."""
     truth = {}
-    with open(shared_data / "voc2007" / "sample-truth.csv") as table:
-        for row in csv.DictReader(table):
-            if row["label"] == "horse":
-                box = [int(row[corner]) for corner in ("x0", "y0", "x1", "y1")]
+    with open(table) as file:
+        for row in csv.DictReader(file):
+            if row["label"] == label:
+                box = [float(row[corner]) for corner in ("x0", "y0", "x1", "y1")]
                 truth.setdefault(row["path"], []).append(box)
-    paths = sorted(truth)[:16]
-    images = [np.asarray(Image.open(shared_data / "voc2007" / path)) for path in paths]
+    paths = sorted(truth)[chosen]
+    images = [np.asarray(Image.open(folder / path).convert("RGB")) for path in paths]
     hits = [
         iou(box[None], np.array(truth[path])).max() > 0.5
         for box, path in zip(best_boxes(images), paths, strict=True)
     ]
-    assert sum(hits) >= 11
+    return np.mean(hits)
+
+
+def test_horses_are_boxed(backbone, shared_data):
+    voc = shared_data / "voc2007"
+    assert corloc(voc / "sample-truth.csv", voc, "horse", slice(16)) >= 11 / 16
+
+
+@pytest.mark.parametrize(("name", "label"), [("pennfudan", "person"), ("potholes", "pothole")])
+def test_objects_in_similar_places_are_boxed_and_not_the_whole_frame(
+    backbone, shared_data, name, label
+):
+    folder = shared_data / "field" / name
+    every_fifth = slice(None, None, 5)
+    assert corloc(folder / "truth.csv", folder / "images" / label, label, every_fifth) >= 0.6
 
 
 @pytest.mark.parametrize("backdrop", ["washes", "flat", "grain", "white"])

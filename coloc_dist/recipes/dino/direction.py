@@ -1,6 +1,6 @@
 """The class direction: a linear response to tokens, about 1 on the object and 0 elsewhere."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -10,10 +10,10 @@ from coloc_dist.recipes.dino.generic import COMMON_RIDGE, RIDGE, Generic
 from coloc_dist.recipes.dino.lessons import (
     find_objects,
     first_look,
-    motion_in_examples,
     prepare,
     rivals,
     scatters,
+    survey_motion,
 )
 from coloc_dist.recipes.interface import Arrays, Block
 from coloc_dist.workers import Workers
@@ -22,6 +22,9 @@ MOST_BLOCKS = 8  # that a class learns from; accuracy levels off well before
 ROUNDS = 8  # each sheds more of what merely comes with the object
 ESCORT_ROUND = 2  # by which the object is clear enough to tell whether it is the commonest one
 CONTEXT = 1.2  # times the multiple of the context that would just cancel its response
+LEAST_SCALE = (
+    0.5  # of the target's first response; less blows up an object that is like its context
+)
 OWN_BACKGROUND = 0.5  # its share of the last covariance; more shrinks objects to their parts
 EVENNESS = 0.6  # weight of the objects' own scatter in the broad direction; more takes in halos
 SMALL, LARGE = 0.07, 0.17  # typical shares of an image that the narrow and the broad one fit best
@@ -33,6 +36,7 @@ RIVALRY = 2.0  # weight in the covariance of what examples leave out; more mutes
 
 # No threshold switches a whole class. Over each range, one treatment fades into the other.
 PEOPLE_SHARE = 0.3, 0.6  # of what responds: from people beside the object to a class of people
+PEOPLED = 0.5, 0.8  # share of the images that show people; a class's object is in nearly all
 EXAMPLE_MOTION = 0.05, 0.25  # share of the examples' boxes that moves: from parked to moving
 
 
@@ -45,31 +49,45 @@ def learn_direction(
     it, and `breadth` is the mix that suits it. `trust` is low where the objects share little.
     """
     blocks = _sample(blocks)
-    motion_weight = _motion_weight(blocks, workers)
-    alternate = partial(_alternate, blocks, generic, noise, motion_weight, workers)
+    fit = partial(_fit, blocks, generic, noise, workers)
+    surest, say = _motion_evidence(blocks, workers)
+    return _mix(surest * say, lambda: fit(motion_scale=0), lambda: fit(motion_scale=1 / surest))
+
+
+def _mix(share: float, low: Callable[[], Arrays], high: Callable[[], Arrays]) -> Arrays:
+    """Interpolate between two fits, making only those that count.
+
+    One fit with settings in between would not do: self-training tips it wholly to one side.
+    """
+    if share in (0, 1):
+        return high() if share else low()
+    first, second = low(), high()
+    return {name: array + share * (second[name] - array) for name, array in first.items()}
+
+
+def _motion_evidence(blocks: Sequence[Block], workers: Workers) -> tuple[float, float]:
+    """The most that any frame's motion is trusted, and a factor that is 0 for parked examples."""
+    trusts, examples, moved = _columns(workers.map(survey_motion, blocks))
+    shown = trusts * examples
+    parked = shown @ np.interp(moved, EXAMPLE_MOTION, [1, 0]) / max(shown.sum(), 1)
+    return float(trusts.max()), max(1 - float(parked), 0)
+
+
+def _fit(
+    blocks: Sequence[Block], generic: Generic, noise: float, workers: Workers, motion_scale: float
+) -> Arrays:
+    """Treat people as background, as far as they are not the class."""
+    alternate = partial(_alternate, blocks, generic, noise, motion_scale, workers)
     learned, people = alternate(suppress_people=True)
-    # Where people may or may not be the class, mix the two fits. Suppressing them by half in one
-    # fit would not do: self-training tips it wholly to one side.
-    if share := float(np.interp(people, PEOPLE_SHARE, [0, 1])):
-        kept, _ = alternate(suppress_people=False)
-        learned = {name: array + share * (kept[name] - array) for name, array in learned.items()}
-    return learned
-
-
-def _motion_weight(blocks: Sequence[Block], workers: Workers) -> float:
-    """From 1 down to 0, where the examples stand still while something else moves."""
-    taught = list(filter(_has_examples, blocks))
-    if not taught:
-        return 1.0
-    trusts, moved = _columns(workers.map(motion_in_examples, taught))
-    return float(1 - trusts @ np.interp(moved, EXAMPLE_MOTION, [1, 0]) / max(trusts.sum(), 1))
+    share = float(np.interp(people, PEOPLE_SHARE, [0, 1]))
+    return _mix(share, lambda: learned, lambda: alternate(suppress_people=False)[0])
 
 
 def _alternate(
     blocks: Sequence[Block],
     generic: Generic,
     noise: float,
-    motion_weight: float,
+    motion_scale: float,
     workers: Workers,
     suppress_people: bool,
 ) -> tuple[Arrays, float]:
@@ -83,7 +101,7 @@ def _alternate(
     examples = np.array([boxes is not None for block in blocks for boxes in block.examples])
     bounds = np.cumsum([len(block) for block in blocks])[:-1]
     count = int(groups.max()) + 1
-    lessons = workers.keep(prepare, blocks, groups=count, motion_weight=motion_weight)
+    lessons = workers.keep(prepare, blocks, groups=count, motion_scale=motion_scale)
 
     salient, surroundings = _columns(workers.map(first_look, lessons))
     context = np.average(surroundings, axis=0, weights=weights) - generic.mean
@@ -101,13 +119,14 @@ def _alternate(
         # The first guess is too rough to be told from the context.
         directions = np.split(_discriminants(covariance, targets, context * (turn > 0)), bounds)
         found = workers.map(find_objects, lessons, directions, escorted=escorted)
-        objects, peaks, extents, common = _columns(found)
+        objects, peaks, extents, common, peopled = _columns(found)
         trusted = weights * (peaks >= np.quantile(peaks, noise))
         trusted /= trusted.sum()
         shares = trusted * (1 - EXAMPLE_SHARE * say.sum()) + EXAMPLE_SHARE * say
         targets = _of_others(objects - generic.mean, shares, groups)
         if turn == ESCORT_ROUND:
-            people = max(trusted @ common, common[examples].mean() if examples.any() else 0)
+            people = trusted @ common * np.interp(trusted @ peopled, PEOPLED, [0, 1])
+            people = max(people, common[examples].mean() if examples.any() else 0)
             escorted = suppress_people
             if not escorted:
                 covariance += (COMMON_RIDGE - RIDGE) * identity
@@ -148,8 +167,9 @@ def _discriminants(covariance: NDArray, targets: NDArray, context: NDArray) -> N
     whitened = np.linalg.solve(covariance, np.vstack([targets, context]).T).T
     directions, away = whitened[:-1], whitened[-1]
     excess = np.maximum(directions @ context, 0) / (context @ away + 1e-9)
+    least = LEAST_SCALE * np.sum(targets * directions, axis=1, keepdims=True) + 1e-9
     directions = directions - CONTEXT * excess[:, None] * away
-    directions /= np.maximum(np.sum(targets * directions, axis=1, keepdims=True), 1e-3)
+    directions /= np.maximum(np.sum(targets * directions, axis=1, keepdims=True), least)
     return directions.astype(np.float32)
 
 

@@ -17,6 +17,7 @@ CUT = 0.45  # of an image's peak response: above is object, below is background
 EXAMPLE_CUT = 0.25  # the same in a user's box, most of which is object
 ATTENTION = 0.5  # its power in a patch's weight; more favours faces over bodies
 LONE = 1.5  # added to that in a class of one group, where nothing else is a guide
+ONE_PERSON = 0.01  # share of an image's patches at which it surely shows people
 FAINT = 1e-6  # a weight that counts only where there is nothing else
 
 
@@ -48,8 +49,8 @@ class Lesson:
         return [pair for pair in ((1 - trust, self.still), (trust, self.moving)) if pair[0] > 0]
 
 
-def prepare(block: Block, groups: int, motion_weight: float) -> list[Lesson]:
-    """`groups` counts the class's videos and distinct photos. `motion_weight` is in [0, 1]."""
+def prepare(block: Block, groups: int, motion_scale: float) -> list[Lesson]:
+    """`groups` counts the class's videos and distinct photos. Trust in motion is scaled."""
     statistics = generic.load()
     lessons = []
     for arrays, boxes, motion in zip(block.load(), block.examples, block.motion(), strict=True):
@@ -58,7 +59,7 @@ def prepare(block: Block, groups: int, motion_weight: float) -> list[Lesson]:
         moved = motion_focus(view, motion)
         if boxes is None:
             still = _guide(view, np.ones(len(common)), ATTENTION + LONE / groups)
-            trust = motion_weight * float(moved.max())
+            trust = min(motion_scale * float(moved.max()), 1)
         else:  # a user's box says more than attention or motion does
             still, trust = _guide(view, view.covered(boxes).max(axis=0), 0), 0.0
         moving = _guide(view, moved, ATTENTION)
@@ -88,14 +89,16 @@ def first_look(lessons: Sequence[Lesson]) -> list[tuple]:
     return rows
 
 
-def motion_in_examples(block: Block) -> list[tuple]:
-    """For each example, the trust in its motion, and the share of the user's boxes that moves."""
+def survey_motion(block: Block) -> list[tuple]:
+    """For each image: the trust in its motion, if it is an example, and how much of that moves."""
     rows = []
-    for arrays, boxes, motion in zip(block.load(), block.examples, block.motion(), strict=True):
-        if boxes is not None:
-            view = View(arrays)
-            moved, inside = motion_focus(view, motion), view.covered(boxes).max(axis=0)
-            rows.append((moved.max(), inside @ moved / (inside.sum() * moved.max() + 1e-9)))
+    for image, (boxes, motion) in enumerate(zip(block.examples, block.motion(), strict=True)):
+        trust, moved = 0.0 if motion is None else float(motion.max()), 0.0
+        if trust and boxes is not None:
+            view = View(block.load()[image])
+            inside = view.covered(boxes).max(axis=0)
+            moved = inside @ motion_focus(view, motion) / (trust * inside.sum() + 1e-9)
+        rows.append((trust, boxes is not None, moved))
     return rows
 
 
@@ -116,14 +119,15 @@ def rivals(lessons: Sequence[Lesson]) -> NDArray:
 def find_objects(lessons: Sequence[Lesson], directions: NDArray, escorted: bool) -> list[tuple]:
     """For each image, what its own direction finds.
 
-    That is the object's mean token, its peak response, its share of the image, and the share
-    of it that is the commonest object.
+    That is the object's mean token, its peak response, its share of the image, the share of it
+    that is people, and the belief that the image shows people at all.
     """
     rows = []
     for lesson, direction in zip(lessons, directions, strict=True):
         view = View(lesson.arrays)
         on, weights, response = _object(lesson, view, direction, escorted)
-        rows.append((_mean(view, weights), response.max(), np.mean(on), weights @ lesson.common))
+        people = weights @ lesson.common, min(lesson.common.mean() / ONE_PERSON, 1)
+        rows.append((_mean(view, weights), response.max(), np.mean(on), *people))
     return rows
 
 
