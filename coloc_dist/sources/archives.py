@@ -115,6 +115,7 @@ class Archive:
         with tarfile.open(fileobj=headers, mode="r:", encoding="utf-8") as tar:
             while member := tar.next():
                 tar.members.clear()  # type: ignore[attr-defined]  # it would keep every header
+                headers.taken = 0
                 name = self._member_name(member.name)
                 if member.isfile():
                     links.pop(name, None)
@@ -183,8 +184,12 @@ class Archive:
 class _Headers(io.BufferedReader):
     """A tar's headers. tarfile would read one of any length into memory."""
 
+    taken = 0
+    """The bytes read for one member. Newer Pythons read a long header in pieces."""
+
     def read(self, size: int | None = -1) -> bytes:
-        if size and size > CHUNK_BYTES:
+        self.taken += size or 0
+        if self.taken > CHUNK_BYTES:
             raise tarfile.ReadError("a header is too long")
         return super().read(size)
 
