@@ -11,7 +11,7 @@ STILL = 10  # grey levels within which a pixel is scenery: above compression noi
 FULL = 40  # grey levels at which a pixel surely differs
 NEAR = np.ones((3, 3), np.uint8)  # wider forgives faster pans, and hides movers in a busy scene
 # Trust in a map rises from 0 to 1 over each of these ranges.
-FIXED_SHARE = 0.5, 0.7  # of the scenery's edges that stay put; lower would admit slow pans
+FIXED_SHARE = 0.66, 0.74  # of the scenery's edges that stay put; lower would admit slow pans
 MOVED_SHARE = 0.0005, 0.002  # of a frame that differs; lower would admit flicker
 
 

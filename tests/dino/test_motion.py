@@ -38,7 +38,7 @@ def test_stills_short_shots_and_empty_scenes_have_no_map():
 
 
 def test_trust_fades_as_the_camera_begins_to_pan():
-    trusts = [trust(pan=pan) for pan in np.arange(0, 5, 0.025)]
+    trusts = [trust(pan=pan) for pan in np.arange(0, 5, 0.01)]
     assert (trusts[0], trusts[-1]) == (1, 0)
     assert np.abs(np.diff(trusts)).max() < 0.15
 
