@@ -17,12 +17,12 @@ import pyarrow as pa
 from PIL import Image
 
 from coloc_dist.evaluation import evaluate, read_truth
-from coloc_dist.evaluation.text import text_table
 from coloc_dist.outputs.export import export
 from coloc_dist.outputs.report import report
 from coloc_dist.store.records import ClassRecord
 from coloc_dist.store.run import Run
 from coloc_dist.store.tables import CORNERS, SCHEMAS
+from coloc_dist.text import text_table
 
 CLASSES, CANDIDATES, SIDE = 5, 10, 32
 # YOLO is left out to save a minute: like VOC, it is two files an image.
@@ -57,8 +57,8 @@ def make_run(folder: Path, rows: int) -> Path:
         chosen = table.filter(table["chosen"])
         tables = {"boxes": chosen, "images": chosen, "candidates": table}
         tables = {name: part.select(SCHEMAS[name].names) for name, part in tables.items()}
-        run.publish(label, tables | {"skipped": SCHEMAS["skipped"].empty_table()})
-        run.note(ClassRecord(label=label, state="done", images=count))
+        tables["skipped"] = SCHEMAS["skipped"].empty_table()
+        run.publish(ClassRecord(label=label, state="done", images=count), tables, {})
     return folder / "run"
 
 

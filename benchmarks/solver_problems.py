@@ -9,11 +9,12 @@ import av
 import numpy as np
 import scipy.io
 
+from coloc_dist.model.embedding import Features
 from coloc_dist.model.objective import pose
-from coloc_dist.pipeline.blocks import BLOCK_IMAGES
 from coloc_dist.recipes import make_recipe
 from coloc_dist.recipes.interface import Block
 from coloc_dist.settings import Settings
+from coloc_dist.stages.blocks import BLOCK_IMAGES
 from coloc_dist.workers import INLINE
 
 STRIDE = 5  # frames of a clip between those that are described
@@ -44,7 +45,7 @@ def authors_problem(data):
 
 def describe(images):
     """What `sift` extracts from each RGB image."""
-    return list(make_recipe(Settings.of(recipe="sift")).extract(images))
+    return list(map(make_recipe(Settings.of(recipe="sift")).extract, images))
 
 
 def describe_clips(data):
@@ -88,19 +89,19 @@ def _pose(images, shots, groups, settings):
     for first in range(0, len(images), BLOCK_IMAGES):
         own = slice(first, first + BLOCK_IMAGES)
         count = len(images[own])
-        nothing, ones = [None] * count, np.ones((count, 2))
+        nothing = [None] * count
         block = Block(
             load=partial(list, images[own]),
-            read=None,
             motion=nothing.copy,
-            sizes=ones,
-            shots=shots[own],
             groups=groups[own],
-            weights=ones[:, 0],
+            weights=np.ones(count),
             examples=nothing,
             given=nothing,
         )
         blocks.append(block)
     learned = recipe.learn(blocks, INLINE)
-    proposals = [recipe.propose(block, learned) for block in blocks]
-    return pose(proposals, shots, groups, settings)
+    parts = []
+    for block in blocks:
+        candidates, *vectors = recipe.propose(block, learned, zoom=None)
+        parts.append((candidates, *map(Features, vectors, recipe.histograms(block, candidates))))
+    return pose(*zip(*parts, strict=True), shots, groups, settings)

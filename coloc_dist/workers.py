@@ -1,6 +1,6 @@
 """How recipes, model and solver spread work without knowing where it runs."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol, TypeVar
 
@@ -17,6 +17,11 @@ class Workers(Protocol):
     def map(self, function: Callable[..., T], *columns: Iterable[Any], **shared: Any) -> list[T]:
         """Return the results."""
 
+    def imap(
+        self, function: Callable[..., T], *columns: Iterable[Any], **shared: Any
+    ) -> Iterator[T]:
+        """Yield each result as soon as it and those before it are there."""
+
     def keep(self, function: Callable[..., T], *columns: Iterable[Any], **shared: Any) -> list[T]:
         """Leave the results where they were made, and return opaque handles.
 
@@ -27,13 +32,22 @@ class Workers(Protocol):
 class Inline:
     """Workers that are this process."""
 
+    def imap(
+        self, function: Callable[..., T], *columns: Iterable[Any], **shared: Any
+    ) -> Iterator[T]:
+        return (function(*row, **shared) for row in zip(*columns, strict=True))
+
     def map(self, function: Callable[..., T], *columns: Iterable[Any], **shared: Any) -> list[T]:
-        return [function(*row, **shared) for row in zip(*columns, strict=True)]
+        return list(self.imap(function, *columns, **shared))
 
     keep = map
 
 
 INLINE = Inline()
+
+
+def chunks(things: Sequence[T], size: int) -> list[Sequence[T]]:
+    return [things[start : start + size] for start in range(0, len(things), size)]
 
 
 def request_each(request: Callable[..., T], things: Iterable, together: bool = True) -> list[T]:

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from matplotlib.figure import Figure
 
 from coloc_dist.evaluation import Evaluation
-from coloc_dist.evaluation.text import text_table
+from coloc_dist.text import text_table
 
 
 def heights(hierarchy: Path, synsets: list[str]) -> list[int]:

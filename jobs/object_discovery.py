@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from coloc_dist import read_truth
 from coloc_dist.evaluation.metrics import precision_recall
-from coloc_dist.evaluation.text import text_table
+from coloc_dist.text import text_table
 from jobs.papers import by_class, experiment, parser_for
 
 PUBLISHED = {"Airplane": 71.95, "Car": 93.26, "Horse": 64.52, "mean": 76.58}

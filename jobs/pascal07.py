@@ -10,7 +10,7 @@ from statistics import fmean
 
 from coloc_dist import read_truth
 from coloc_dist.evaluation import Evaluation
-from coloc_dist.evaluation.text import text_table
+from coloc_dist.text import text_table
 from jobs.papers import experiment, parser_for, pascal07, voc_ids
 
 NOT_IN_THE_14 = {"bird", "car", "cat", "cow", "dog", "sheep"}

@@ -6,7 +6,7 @@ python -m jobs.pascal_6x2 VOCdevkit/VOC2007 --recipe sift --out runs/6x2
 from pathlib import Path
 
 from coloc_dist import read_truth
-from coloc_dist.evaluation.text import text_table
+from coloc_dist.text import text_table
 from jobs.papers import by_class, experiment, parser_for, voc_objects
 
 MODELS = {

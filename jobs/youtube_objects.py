@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from scipy.io import loadmat
 
 from coloc_dist import read_truth
-from coloc_dist.evaluation.text import text_table
+from coloc_dist.text import text_table
 from jobs.papers import by_class, experiment, parser_for, pascal07
 
 MODELS = ["image", "smoothed", "video", "joint"]

@@ -1,32 +1,36 @@
 """`colocalize`, `submit` and `apply`."""
 
-import hashlib
+import json
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import Any
-
-import cloudpickle
-from threadpoolctl import threadpool_limits
+from typing import TYPE_CHECKING, Any
 
 from coloc_dist.api.inputs import Path, Sources, gather, select
+from coloc_dist.api.retiring import departed_classes
 from coloc_dist.api.submission import Result, Scratch, Submission
-from coloc_dist.api.user_boxes import Boxes, boxes_by_class
+from coloc_dist.api.user_boxes import Boxes, read_user_boxes, source_of
 from coloc_dist.errors import ColocError
-from coloc_dist.model.temporal import TemporalSimilarity, position_and_size
-from coloc_dist.pipeline.checks import check_recipe, check_sight, check_versions
-from coloc_dist.pipeline.cluster import Client, connected, default_workers, embedded
-from coloc_dist.pipeline.directory import open_for_writing
-from coloc_dist.pipeline.job import Guidance, Job, shards_for
-from coloc_dist.pipeline.study import Study
-from coloc_dist.recipes import make_recipe
 from coloc_dist.settings import Settings
-from coloc_dist.sources import ClassSource
+from coloc_dist.sources import ClassSource, forget_archives, public
+from coloc_dist.stages.code import code_digest
+from coloc_dist.stages.index import is_finished
+from coloc_dist.stages.job import Job
+from coloc_dist.stages.keys import function_digest, result_modules, weights_digest
+from coloc_dist.stages.progress import Progress
+from coloc_dist.store.directory import open_for_writing, resumed, retire
+from coloc_dist.store.examples import add_examples
 from coloc_dist.store.files import Folder
 from coloc_dist.store.run import Run
+from coloc_dist.workers import request_each
 
-PROBES = 8  # classes whose data every worker is asked to find at the start
+if TYPE_CHECKING:
+    from coloc_dist.model.temporal import TemporalSimilarity
+    from coloc_dist.pipeline.cluster import Client
+
+logger = logging.getLogger(__name__)
 
 
 def colocalize(sources: Sources, out: Path | None = None, **options: Any) -> Result:
@@ -37,7 +41,9 @@ def colocalize(sources: Sources, out: Path | None = None, **options: Any) -> Res
     with submit(sources, out, **options) as submission:
         result = submission.result()
     for label, reason in result.failed.items():
-        logging.getLogger(__name__).warning("The class %r failed: %s", label, reason)
+        logger.warning("The class %r failed: %s", label, reason)
+    if unused := result.unused_examples:
+        logger.warning("%d examples were not used, such as %s", len(unused), unused[0])
     return result
 
 
@@ -50,14 +56,15 @@ def submit(
     sources: Sources,
     out: Path | None = None,
     *,
-    client: Client | None = None,
+    client: "Client | None" = None,
     scheduler: str | None = None,
     workers: int | None = None,
     dashboard: bool = False,
     only: Sequence[str] = (),
-    examples: Boxes | None = None,
-    boxes: Boxes | None = None,
-    temporal_similarity: TemporalSimilarity = position_and_size,
+    examples: "Boxes | Sequence[Path] | None" = None,
+    forget_examples: bool = False,
+    boxes: "Boxes | None" = None,
+    temporal_similarity: "TemporalSimilarity | None" = None,
     drop_features: bool = False,
     learned_in: Path | None = None,
     **settings: Any,
@@ -72,8 +79,10 @@ def submit(
             embedded cluster. At most one; by default the embedded cluster fills this machine.
         dashboard: serve the embedded cluster's dashboard, on loopback.
         only: the labels to run.
-        examples: a few true boxes, which are kept and steer their class. A path in any truth
-            format, or lists like those of `sources` with `(boxes, 4)` pixels or None an image.
+        examples: a few true boxes, which steer their class and stay in the run directory. Paths
+            in any truth format, or lists like those of `sources` with, for each image, `(boxes, 4)`
+            pixels, `[]` if it lacks the object, or None.
+        forget_examples: first remove the examples that these classes were given before.
         boxes: the caller's own candidates, in the same forms, for the images that have some.
         temporal_similarity: replaces equation 2 of the video paper.
         drop_features: delete a class's features once it is done.
@@ -90,56 +99,86 @@ def submit(
     folder = Folder.at(out)
     if teacher and teacher.folder == folder:
         raise ColocError("The applied run would be replaced. Give --out a new folder.")
+    forget_archives()
     inputs = gather(sources, folder, chosen.frame_folders)
     classes = _taught(inputs.classes, teacher, only) if teacher else select(inputs.classes, only)
-    true, own = (boxes_by_class(given, inputs) for given in (examples, boxes))
+    user = read_user_boxes(examples, boxes, inputs)
+    recorded = _recorded(chosen, temporal_similarity, teacher)
 
+    def job(run: Run, source: ClassSource) -> Job:
+        label = source.label
+        kept = add_examples(run, label, user.examples.get(label, ()), forget_examples)
+        annotations = {source_of(boxes), *(example.source for example in kept)} - {""}
+        return Job(
+            label,
+            run,
+            chosen,
+            tuple(kept),
+            user.candidates.get(label),
+            teacher.learned(label) if teacher else None,
+            temporal_similarity,
+            sources=tuple(map(public, source.origins)),
+            annotations=tuple(sorted(annotations)),
+        )
+
+    held = {source.label for source in inputs.classes} | set(teacher.labels() if teacher else ())
     with ExitStack() as resources:
-        resources.enter_context(threadpool_limits(1))  # as on the workers, for the same sums
         is_embedded = client is None and scheduler is None
-        if scheduler is not None:
-            client = resources.enter_context(connected(scheduler))
-        if client is None:
-            workers = workers or default_workers()
-            client = resources.enter_context(embedded(workers, dashboard))
+        run, earlier, link = resumed(folder, recorded), None, None
+        if run and is_embedded and all(is_finished(job(run, it), it) for it in classes):
+            futures, progress = _finished(run, classes), Progress({})
         else:
-            check_versions(client)
-        check_recipe(client, make_recipe(chosen))
+            from coloc_dist.pipeline import checks, study  # Dask is slow to import
 
-        run, earlier = open_for_writing(out, _recorded(chosen, temporal_similarity, teacher))
-        inputs.save_arrays()
-        if not is_embedded:
-            check_sight(client, run, [it.probe for it in classes[:: len(classes) // PROBES + 1]])
+            client = study.connect(resources, client, scheduler, workers, dashboard, chosen)
+            run, earlier = open_for_writing(folder, recorded)
+            inputs.save_arrays()
+            if not is_embedded:
+                checks.check_sight(client, run, classes)
+            jobs = request_each(lambda it: (job(run, it), it), classes, not folder.is_local)
+            started = resources.enter_context(study.Study(client, jobs, drop_features))
+            futures, progress = started.futures, started.progress
+            link = client.dashboard_link if dashboard else None
+        if retired := departed_classes(run, inputs.classes, held):
+            retire(run, retired)
+        return Submission(
+            run,
+            earlier,
+            retired,
+            link,
+            futures,
+            progress,
+            user.unused,
+            resources.pop_all(),
+            scratch,
+        )
 
-        shards = shards_for(run, chosen)
 
-        def job(label: str) -> Job:
-            learned = teacher.learned(label) if teacher else None
-            guidance = Guidance(true.get(label), own.get(label), learned, temporal_similarity)
-            return Job(label, run, chosen, shards, guidance)
-
-        study = Study(client, [(job(it.label), it) for it in classes], workers, drop_features)
-        link = client.dashboard_link if dashboard else None
-        return Submission(run, earlier, link, study, resources.pop_all(), scratch)
+def _finished(run: Run, classes: Sequence[ClassSource]) -> dict[str, Future]:
+    futures: dict[str, Future] = {source.label: Future() for source in classes}
+    for label, future in futures.items():
+        future.set_result(run.record(label))
+    return futures
 
 
-def _check_cluster_options(
-    client: Client | None, scheduler: str | None, workers: int | None
-) -> None:
+def _check_cluster_options(client: object, scheduler: str | None, workers: int | None) -> None:
     if sum(option is not None for option in (client, scheduler, workers)) > 1:
         raise ColocError("--workers sizes an embedded cluster. Give it or a scheduler, not both.")
     if workers is not None and workers < 1:
         raise ColocError(f"--workers cannot be {workers}. Give 1 or more.")
 
 
-def _recorded(settings: Settings, measure: Callable, teacher: Run | None) -> dict[str, Any]:
-    """All that the results of one run directory have in common."""
-    recorded = settings.in_effect() | {"extraction": make_recipe(settings).extraction_settings}
-    if measure is not position_and_size:
-        recorded["temporal_similarity"] = hashlib.sha256(cloudpickle.dumps(measure)).hexdigest()
-    if teacher:
-        recorded["learned_in"] = str(teacher.folder)
-    return recorded
+def _recorded(
+    settings: Settings, measure: "TemporalSimilarity | None", teacher: Run | None
+) -> dict[str, Any]:
+    """All that the results of one run directory have in common, as it will read back."""
+    others = {
+        "code": code_digest(*result_modules(settings)),
+        "weights_sha256": weights_digest(settings),
+        "temporal_similarity": function_digest(measure),
+        "learned_in": teacher and str(teacher.folder),
+    }
+    return json.loads(json.dumps(settings.in_effect() | {n: v for n, v in others.items() if v}))
 
 
 def _applied(teacher: Run, given: dict[str, Any]) -> Settings:

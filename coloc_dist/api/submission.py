@@ -10,9 +10,7 @@ from typing import Self
 
 import pyarrow as pa
 
-from coloc_dist.errors import ColocError
-from coloc_dist.pipeline.progress import Progress
-from coloc_dist.pipeline.study import Study
+from coloc_dist.stages.progress import Progress
 from coloc_dist.store.records import ClassRecord
 from coloc_dist.store.run import Run
 from coloc_dist.store.tables import SCHEMAS
@@ -34,6 +32,8 @@ class Result:
     classes: list[ClassRecord]
     extracted: int
     """How many images this call extracted; the others were in the run directory."""
+    unused_examples: list[str]
+    """The examples that steered nothing, each with the reason."""
     _scratch: Scratch | None = None
 
     @property
@@ -69,19 +69,15 @@ class Submission:
     run: Run
     earlier: Run | None
     """Where the directory's results under other settings were moved."""
+    retired: list[str]
+    """The classes that the sources no longer hold, which were moved to `earlier/`."""
     dashboard: str | None
-    _study: Study
+    futures: dict[str, Future[ClassRecord]]
+    """By label. Each gives the class's record, done or failed, once its tables are readable."""
+    progress: Progress
+    _unused_examples: list[str]
     _resources: ExitStack
     _scratch: Scratch | None
-
-    @property
-    def futures(self) -> dict[str, Future[ClassRecord]]:
-        """By label. Each gives the class's record, done or failed, once its tables are readable."""
-        return self._study.futures
-
-    @property
-    def progress(self) -> Progress:
-        return self._study.progress
 
     def wait(self, timeout: float | None = None) -> bool:
         """Whether every class has ended."""
@@ -90,11 +86,12 @@ class Submission:
     def result(self) -> Result:
         """Wait for every class."""
         records = [future.result() for future in self.futures.values() if not future.cancelled()]
-        return Result(self.run, records, self.progress.extracted, self._scratch)
+        gone = (name for record in records for name in record.unused_examples)
+        unused = self._unused_examples + [f"{it}: it has changed, or is not there" for it in gone]
+        return Result(self.run, records, self.progress.extracted, unused, self._scratch)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with self._resources:
-            self._study.stop(ColocError("The run was stopped. Run it again to carry on."))
+        self._resources.close()

@@ -59,8 +59,14 @@ def run(
     workers: Workers = None,
     scheduler: Scheduler = None,
     examples: Annotated[
-        str | None, Option(metavar="PATH", help=f"A few true boxes: {TRUTH_FORMATS}.")
+        list[str] | None,
+        Option(
+            metavar="PATH", help=f"A few true boxes, kept in the run: {TRUTH_FORMATS}. Repeatable."
+        ),
     ] = None,
+    forget_examples: Annotated[
+        bool, Option("--forget-examples", help="First remove the examples given before.")
+    ] = False,
     boxes: Annotated[
         str | None, Option(metavar="PATH", help="Your own candidate boxes, in the same formats.")
     ] = None,
@@ -85,6 +91,7 @@ def run(
         workers=workers,
         scheduler=scheduler,
         examples=examples,
+        forget_examples=forget_examples,
         boxes=boxes,
         drop_features=drop_features,
         dashboard=dashboard,

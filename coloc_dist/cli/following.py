@@ -7,12 +7,11 @@ from datetime import timedelta
 from typing import Any
 
 import typer
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn
 
 from coloc_dist.api.running import submit
 from coloc_dist.api.submission import Submission
 from coloc_dist.cli.summary import summary
+from coloc_dist.text import cell
 
 PLAIN_SECONDS = 10  # between lines, when not on a terminal
 
@@ -21,11 +20,14 @@ def follow(sources: Any, out: str, **options: Any) -> None:
     start = time.monotonic()
     try:
         with submit(sources, out, **options) as submission:
-            if submission.earlier:
-                _say(f"Results under other settings were moved to {submission.earlier.folder}")
+            if earlier := submission.earlier:
+                _say(f"Results of other settings or another version went to {earlier.folder}")
+            if retired := ", ".join(map(cell, submission.retired)):
+                _say(f"Moved to earlier/, as the sources no longer hold them: {retired}")
             if submission.dashboard:
                 _say(f"Dashboard: {submission.dashboard}")
-            (_show_bar if sys.stderr.isatty() else _show_lines)(submission)
+            if not submission.wait(0):
+                (_show_bar if sys.stderr.isatty() else _show_lines)(submission)
             result = submission.result()
     except KeyboardInterrupt:
         _say("Stopped. Finished work is kept: run the same command again to carry on.")
@@ -36,6 +38,9 @@ def follow(sources: Any, out: str, **options: Any) -> None:
 
 
 def _show_bar(submission: Submission) -> None:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn
+
     columns = BarColumn(bar_width=20), TextColumn("{task.description}", markup=False)
     with Progress(
         *columns, console=Console(stderr=True), transient=True, auto_refresh=False

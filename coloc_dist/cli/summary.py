@@ -5,13 +5,14 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from coloc_dist.evaluation.text import cell
 from coloc_dist.store.records import ClassRecord
+from coloc_dist.text import cell
 
 if TYPE_CHECKING:
     from coloc_dist.api.submission import Result
 
 MOST_NAMED = 10
+MOST_UNUSED = 20
 
 
 def summary(result: "Result", seconds: float) -> str:
@@ -26,6 +27,13 @@ def summary(result: "Result", seconds: float) -> str:
     ]
     if absent:
         lines.append(f"{_count(absent, 'image seems', 'images seem')} to lack the object.")
+    if examples := sum(record.examples for record in records):
+        lines.append(f"Used {_count(examples, 'example', 'examples')}, kept in {out}/examples.")
+    if unused := result.unused_examples:
+        lines.append(f"Did not use {_count(len(unused), 'example', 'examples')}:")
+        lines += [f"  {cell(why)}" for why in unused[:MOST_UNUSED]]
+        if len(unused) > MOST_UNUSED:
+            lines.append(f"  and {len(unused) - MOST_UNUSED:,} more")
     if skipped:
         lines.append(f"Skipped {_count(skipped, 'file', 'files')}: see {out}/skipped.parquet")
         label = next(record.label for record in records if record.skipped)

@@ -12,9 +12,9 @@ import pyarrow as pa
 from coloc_dist.errors import ColocError
 from coloc_dist.evaluation.reading import read_truth
 from coloc_dist.evaluation.scoring import KEPT, score_class
-from coloc_dist.evaluation.text import Cell, text_table
 from coloc_dist.evaluation.truth import ANY_LABEL, Truth
 from coloc_dist.store.run import Run
+from coloc_dist.text import Cell, text_table
 
 _COUNTS = ("images", "outsiders", "dropped")
 _BOXES = {

@@ -11,7 +11,7 @@ from coloc_dist.errors import ColocError
 from coloc_dist.evaluation.formats import coco, markup, masks, table, yolo
 from coloc_dist.evaluation.formats.annotation import Annotation
 from coloc_dist.evaluation.names import JOINT
-from coloc_dist.evaluation.truth import ANY_LABEL, ROW, STILL, Truth
+from coloc_dist.evaluation.truth import ANY_LABEL, EVERY_CLASS, NO_CLASS, ROW, STILL, Truth
 from coloc_dist.sources import exists, walk_files
 from coloc_dist.sources.storage import absolute
 
@@ -64,16 +64,17 @@ def collect(annotations: Iterable[Annotation]) -> Truth:
             aliases.append(alias if _stem(alias) != _stem(path) else "")
         frame = STILL if frame is None else frame
         for label, box in annotation.boxes:
-            keys.extend((image, frame, labels.setdefault(label.strip() or ANY_LABEL, len(labels))))
+            code = labels.setdefault(label.strip() or ANY_LABEL, len(labels))
+            keys.extend((image, frame, code, NO_CLASS if any(box) else code))
             numbers.extend((*box, *annotation.size))
         if not annotation.boxes:
-            keys.extend((image, frame, -1))
+            keys.extend((image, frame, NO_CLASS, NO_CLASS if annotation.unread else EVERY_CLASS))
             numbers.extend([0] * 6)
-    rows = np.zeros(len(keys) // 3, ROW)
-    rows["image"], rows["frame"], rows["label"] = np.reshape(keys, (-1, 3)).T
+    rows = np.zeros(len(keys) // 4, ROW)
+    rows["image"], rows["frame"], rows["label"], rows["lacks"] = np.reshape(keys, (-1, 4)).T
     values = np.reshape(numbers, (-1, 3, 2))
     rows["box"], rows["size"] = np.sort(values[:, :2], axis=1).reshape(-1, 4), values[:, 2]
-    rows["label"][(values[:, 0] == values[:, 1]).any(axis=1)] = -1
+    rows["label"][(values[:, 0] == values[:, 1]).any(axis=1)] = NO_CLASS
     timeless = rows["image"][(rows["frame"] == STILL) & (rows["label"] >= 0)]
     if len(mixed := np.intersect1d(timeless, rows["image"][rows["frame"] > 0])):
         raise ColocError(f"A box of the video {[*images][mixed[0]]} has no frame. Fill it in.")

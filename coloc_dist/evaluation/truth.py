@@ -1,6 +1,7 @@
 """True boxes, and the rules that tie them to the images and classes of a run."""
 
 import copy
+import hashlib
 import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from coloc_dist.evaluation.names import MOST_TIES, Names, file_name, fold
 
 STILL = -1
+NO_CLASS, EVERY_CLASS = -1, -2
 ANY_LABEL = ""
 """The label of boxes that name no class, such as those of a plain mask."""
 
@@ -21,7 +23,8 @@ ROW = np.dtype(
     [
         ("image", np.int32),
         ("frame", np.int32),
-        ("label", np.int32),  # -1 in a row that only says that the image was looked at
+        ("label", np.int32),  # NO_CLASS in a row without a box
+        ("lacks", np.int32),  # the label that such a row says is absent, or EVERY_CLASS
         ("box", np.float64, 4),
         ("size", np.float32, 2),  # of the canvas that the box was drawn on; 0 for the image's own
     ]
@@ -88,6 +91,23 @@ class Truth:
         frames = np.unique(self._rows_of(label, path)[0]["frame"])
         return frames[frames != STILL].tolist()
 
+    def statements(self, label: str, path: str) -> dict[int | None, bool]:
+        """By frame: True where the class is boxed, False where it is said to be absent.
+
+        Boxes of other classes say neither. Call `among` first.
+        """
+        assert self.matches
+        rows = self._rows_at(self.matches.images[label][path])
+        code = self.matches.labels.get(label, len(self.labels))
+        absent = rows["frame"][np.isin(rows["lacks"], [code, EVERY_CLASS])].tolist()
+        boxed = rows["frame"][rows["label"] == code].tolist()
+        said = dict.fromkeys(absent, False) | dict.fromkeys(boxed, True)
+        return {None if frame == STILL else frame: said[frame] for frame in sorted(said)}
+
+    def digest(self) -> str:
+        """Of the boxes, and of the paths that they are tied to."""
+        return hashlib.sha256(self.rows.tobytes() + repr(self.matches).encode()).hexdigest()
+
     def of(self, label: str) -> "Truth":
         """One class's part. Before `among`, that leaves out the images that lack the object."""
         code = (self.matches or self._match({label: []}, {})).labels.get(label)
@@ -122,7 +142,8 @@ class Truth:
         ]
         if merged != [*range(len(merged))]:
             tied.rows = self.rows.copy()
-            tied.rows["label"] = np.array([*merged, -1])[self.rows["label"]]
+            for column in ("label", "lacks"):
+                tied.rows[column] = np.array([*merged, EVERY_CLASS, NO_CLASS])[self.rows[column]]
         tied.matches = tied._match(inputs, fingerprints or {})
         return tied
 

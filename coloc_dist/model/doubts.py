@@ -13,26 +13,32 @@ LEAST_KIND = 0.2  # share of a class that makes a second kind, not a few strays
 TWO_KINDS = 0.28  # of the variance, between the kinds; lower also flags front and side views
 
 
-def doubts(
-    problem: Problem, choice: Choice, groups: NDArray, least_score: float, workers: Workers
-) -> list[str]:
+def doubts(scores: NDArray, groups: NDArray, kinds: NDArray, least_score: float) -> list[str]:
+    """From the chosen boxes' scores, the images' groups and the result of `two_kinds`."""
     if groups.max() == 0:
         return ["it has only one photo or video, so nothing shows which object is meant"]
     found = []
-    score = float(np.median(problem.candidates.score[choice.selected[choice.present]]))
-    if score < least_score:
+    if (score := float(np.median(scores))) < least_score:
         found.append(f"its boxes are faint or unstable (median score {score:.2f})")
+    between, smaller = kinds
+    if between > TWO_KINDS:
+        found.append(f"its images fall into two kinds ({1 - smaller:.0%} and {smaller:.0%})")
+    return found
 
+
+def two_kinds(
+    problem: Problem, choice: Choice, groups: NDArray, workers: Workers
+) -> tuple[float, float]:
+    """The best split of the images, as `best_split` gives it. Zeros if they are too few."""
     # One image for each video or set of copies, which would otherwise be a cluster by itself.
     firsts = np.unique(groups[choice.present], return_index=True)[1]
     images = np.flatnonzero(choice.present)[firsts[:: len(firsts) // MOST_GROUPS + 1]]
-    if len(images) >= LEAST_GROUPS:
-        wanted = problem.whole.split(np.isin(np.arange(len(groups)), images))
-        points = np.concatenate(workers.map(np.compress, wanted, problem.whole.points, axis=0))
-        between, smaller = best_split(points)
-        if between > TWO_KINDS:
-            found.append(f"its images fall into two kinds ({1 - smaller:.0%} and {smaller:.0%})")
-    return found
+    if len(images) < LEAST_GROUPS:
+        return 0.0, 0.0
+    wanted = problem.whole.split(np.isin(np.arange(len(groups)), images))
+    return best_split(
+        np.concatenate(workers.map(np.compress, wanted, problem.whole.points, axis=0))
+    )
 
 
 def best_split(points: NDArray) -> tuple[float, float]:

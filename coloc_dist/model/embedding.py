@@ -6,19 +6,26 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from coloc_dist.recipes.interface import Features
 from coloc_dist.workers import Workers
-
-Describe = Callable[[], Features]
 
 BASIS_ROWS = 1024  # more rows give truer principal axes, at a cubic cost
 
 
 @dataclass(frozen=True)
-class Embedding:
-    """Rows are boxes, or images. `describers` and `points` are handles, one for each block."""
+class Features:
+    """Descriptions of a block's boxes, or of its images."""
 
-    describers: Sequence[Describe]
+    vectors: NDArray
+    """`(rows, d)`, in which Euclidean distance is meaningful."""
+    histograms: Callable[[], NDArray] | None = None
+    """Makes `(rows, d)` float32, each summing to 1. Where given, similarity is their χ²."""
+
+
+@dataclass(frozen=True)
+class Embedding:
+    """Rows are boxes, or images. `features` and `points` are handles, one for each block."""
+
+    features: Sequence[Features]
     points: Sequence[NDArray]
     bounds: NDArray
     """`(blocks + 1,)`: where each block's rows start."""
@@ -31,14 +38,14 @@ class Embedding:
 
 
 def embed(
-    describers: Sequence[Describe], sizes: Sequence[int], dimensions: int, workers: Workers
+    features: Sequence[Features], sizes: Sequence[int], dimensions: int, workers: Workers
 ) -> Embedding:
     """Project on the principal axes of a seeded sample. Few enough rows keep their distances."""
     bounds = np.cumsum([0, *sizes])
     sampled = np.random.default_rng(0).permutation(bounds[-1]) < max(BASIS_ROWS, dimensions)
-    samples = workers.keep(_sample, describers, np.split(sampled, bounds[1:-1]))
+    samples = workers.keep(_sample, features, np.split(sampled, bounds[1:-1]))
     [basis] = workers.keep(_principal_axes, [samples], dimensions=dimensions)
-    return Embedding(describers, workers.keep(_project, describers, basis=basis), bounds)
+    return Embedding(features, workers.keep(_project, features, basis=basis), bounds)
 
 
 def within_images(embedding: Embedding, counts: Sequence[NDArray], workers: Workers) -> Embedding:
@@ -51,8 +58,8 @@ def _centre(points: NDArray, counts: NDArray) -> NDArray:
     return points - np.repeat(means.astype(points.dtype), counts, axis=0)
 
 
-def _sample(describe: Describe, sampled: NDArray) -> NDArray:
-    return describe().vectors[sampled]
+def _sample(features: Features, sampled: NDArray) -> NDArray:
+    return features.vectors[sampled].astype(np.float32)
 
 
 def _principal_axes(samples: Sequence[NDArray], dimensions: int) -> tuple[NDArray, NDArray]:
@@ -68,6 +75,6 @@ def _principal_axes(samples: Sequence[NDArray], dimensions: int) -> tuple[NDArra
     return mean, axes[:, strong].astype(np.float32)
 
 
-def _project(describe: Describe, basis: tuple[NDArray, NDArray]) -> NDArray:
+def _project(features: Features, basis: tuple[NDArray, NDArray]) -> NDArray:
     mean, axes = basis
-    return describe().vectors @ axes - mean @ axes
+    return features.vectors.astype(np.float32) @ axes - mean @ axes

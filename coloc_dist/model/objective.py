@@ -2,18 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from operator import attrgetter
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 from coloc_dist.model.discriminability import discriminability
-from coloc_dist.model.embedding import Embedding, embed, within_images
+from coloc_dist.model.embedding import Embedding, Features, embed, within_images
 from coloc_dist.model.operators import OverImages, Sum, Term, laplacian
 from coloc_dist.model.similarity import similarity
 from coloc_dist.model.temporal import TemporalSimilarity, position_and_size, temporal_edges
-from coloc_dist.recipes.interface import Candidates, Proposal
+from coloc_dist.recipes.interface import Candidates
 from coloc_dist.settings.model import ModelSettings
 from coloc_dist.workers import INLINE, Workers
 
@@ -38,20 +37,20 @@ class Problem:
 
 
 def pose(
-    proposals: Sequence[Proposal],
+    parts: Sequence[Candidates],
+    box_features: Sequence[Features],
+    image_features: Sequence[Features],
     shots: NDArray,
     groups: NDArray,
     settings: ModelSettings,
     workers: Workers = INLINE,
     temporal_similarity: TemporalSimilarity = position_and_size,
 ) -> Problem:
-    """`proposals` are handles, one a block; `shots` and `groups` number the class's images."""
-    parts = workers.map(attrgetter("candidates"), proposals)
+    """The first three have an entry a block, the features as handles on the workers."""
     candidates = concatenate(parts)
     counts, size = candidates.counts, len(candidates.boxes)
 
-    describers = workers.keep(attrgetter("box_features"), proposals)
-    embedding = embed(describers, [len(p.boxes) for p in parts], settings.dimensions, workers)
+    embedding = embed(box_features, [len(p.boxes) for p in parts], settings.dimensions, workers)
     # An image's boxes compete only with each other, so what they share is of no use to A.
     contrasts = within_images(embedding, [part.counts for part in parts], workers)
     terms = _appearance(embedding, contrasts, np.repeat(groups, counts), settings, workers)
@@ -63,8 +62,7 @@ def pose(
     if edges.nnz and settings.temporal and settings.video_model == "video":
         terms.append((settings.temporal, laplacian(edges + edges.T, size)))
 
-    describers = workers.keep(attrgetter("image_features"), proposals)
-    whole = embed(describers, [len(p.counts) for p in parts], settings.dimensions, workers)
+    whole = embed(image_features, [len(p.counts) for p in parts], settings.dimensions, workers)
     if not settings.noise:
         return Problem(candidates, shots, Objective(Sum(terms, size), c), None, edges, whole)
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from coloc_dist.kernels import kernel
-from coloc_dist.model.embedding import Describe, Embedding
+from coloc_dist.model.embedding import Embedding, Features
 from coloc_dist.workers import Workers
 
 PARTNERS = 8  # blocks that a block is compared with: truer neighbours against time
@@ -55,7 +55,7 @@ def similarity(
             embedding.bounds[:-1].tolist(),
             embedding.points,
             embedding.split(groups),
-            embedding.describers,
+            embedding.features,
             strict=True,
         )
     )
@@ -73,12 +73,12 @@ def _partners(block: int, blocks: int) -> list[int]:
 
 
 def _find_neighbours(partners: Sequence[list], count: int) -> Neighbours:
-    starts, points, groups, describers = zip(*partners, strict=True)
+    starts, points, groups, features = zip(*partners, strict=True)
     sizes = [len(part) for part in points]
     first, second, distances = _nearest(
         np.concatenate(points), np.concatenate(groups), sizes[0], count
     )
-    _measure_histograms(describers, sizes, first, second, distances)
+    _measure_histograms(features, sizes, first, second, distances)
     rows = np.concatenate([start + np.arange(n) for start, n in zip(starts, sizes, strict=True)])
     columns, local = np.unique(rows[np.stack([first, second])], return_inverse=True)
     first, second = local.reshape(2, -1).astype(np.int32)
@@ -105,14 +105,14 @@ def _nearest(
 
 
 def _measure_histograms(
-    describers: Sequence[Describe],
+    features: Sequence[Features],
     sizes: Sequence[int],
     first: NDArray,
     second: NDArray,
     distances: NDArray,
 ) -> None:
     """Overwrite `distances` with χ², holding two blocks' histograms at a time."""
-    makers = [make for describe in describers if (make := describe().histograms)]
+    makers = [block.histograms for block in features if block.histograms]
     if not makers:
         return
     start, own = 0, makers[0]()

@@ -11,9 +11,8 @@ from pathlib import Path
 from coloc_dist.errors import ColocError
 from coloc_dist.sources.names import as_system
 from coloc_dist.sources.storage import is_url
-from coloc_dist.store.run import RESULTS, Run
-
-RUN_PARTS = ["run.json", "earlier", "examples", "features", "inputs", "stages", *RESULTS]
+from coloc_dist.store.directory import RUN_PARTS
+from coloc_dist.store.run import Run
 
 
 def local_path(to: str | os.PathLike[str]) -> Path:

@@ -6,10 +6,12 @@ from distributed import Client
 
 from coloc_dist.errors import ColocError
 from coloc_dist.recipes.interface import Recipe
-from coloc_dist.sources import exists
+from coloc_dist.sources import ClassSource, exists, public
+from coloc_dist.stages.code import code_digest
 from coloc_dist.store.run import Run
 
 VERSION = version("coloc_dist")
+PROBES = 8  # classes whose data every worker is asked to find at the start
 
 
 def check_versions(client: Client) -> None:
@@ -26,11 +28,20 @@ def check_versions(client: Client) -> None:
             raise ColocError(f"{who} has {has}. Install version {VERSION} there, as here.")
 
 
-def check_sight(client: Client, run: Run, probes: list[str]) -> None:
+def check_code(client: Client, modules: list[str]) -> None:
+    """Results are keyed by the client's code, so two checkouts of one version will not do."""
+    for address, answer in client.run(code_digest, *modules, on_error="return").items():
+        if answer != code_digest(*modules):
+            raise ColocError(f"Worker {address} has other code. Install the same coloc_dist there.")
+
+
+def check_sight(client: Client, run: Run, classes: list[ClassSource]) -> None:
+    probes = [source.probe for source in classes[:: len(classes) // PROBES + 1]]
+    probes = list(filter(exists, probes))  # what is missing here too fails its own class only
     for address, unseen in client.run(_first_unseen, run, probes).items():
         if unseen:
             raise ColocError(
-                f"Worker {address} cannot see {unseen}. Mount it there at the same path, "
+                f"Worker {address} cannot see {public(unseen)}. Mount it there at the same path, "
                 "or use a URL such as s3://."
             )
 

@@ -9,9 +9,9 @@ from contextlib import suppress
 
 from coloc_dist.errors import ColocError, Unreadable
 from coloc_dist.pipeline.cluster import child_environment
-from coloc_dist.pipeline.extraction import inspect
-from coloc_dist.sources import decode
+from coloc_dist.sources import decode, split
 from coloc_dist.sources.items import Item
+from coloc_dist.stages.extract import SPAN_FRAMES
 
 
 def find_crashes(items: Sequence[Item], frame_step: int, side: int) -> list[str]:
@@ -35,10 +35,11 @@ def find_crashes(items: Sequence[Item], frame_step: int, side: int) -> list[str]
 
 def _decode_all(items: Sequence[Item], frame_step: int, side: int) -> None:
     for item in items:
-        for span in inspect([item], frame_step)[0].spans:
-            with suppress(Unreadable):
-                for _ in decode(span, side):
-                    pass
+        with suppress(Unreadable):
+            for span in split(item, frame_step, SPAN_FRAMES):
+                with suppress(Unreadable):
+                    for _ in decode(span, side):
+                        pass
         os.write(sys.stdout.fileno(), b"\0")
 
 

@@ -5,24 +5,53 @@ import logging
 import threading
 from collections.abc import Sequence
 from concurrent.futures import CancelledError, Future
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from distributed import Client
+from threadpoolctl import threadpool_limits
 
 from coloc_dist.errors import ColocError
-from coloc_dist.pipeline.cache import Cache
+from coloc_dist.pipeline.checks import check_code, check_recipe, check_versions
+from coloc_dist.pipeline.cluster import connected, default_workers, embedded
 from coloc_dist.pipeline.coordinator import Coordinator
-from coloc_dist.pipeline.job import Job
-from coloc_dist.pipeline.progress import Progress
 from coloc_dist.pipeline.tasks import DaskWorkers
-from coloc_dist.sources import ClassSource
+from coloc_dist.recipes import make_recipe
+from coloc_dist.settings import Settings
+from coloc_dist.sources import ClassSource, forget_archives
+from coloc_dist.stages.job import Job
+from coloc_dist.stages.keys import result_modules
+from coloc_dist.stages.progress import Progress
+from coloc_dist.stages.shard_index import ShardIndex
 from coloc_dist.store.records import ClassRecord
+from coloc_dist.store.run import Displaced
 from coloc_dist.workers import request_each
 
 MOST_CLASSES_AT_ONCE = 256  # each has a thread, and its list of inputs, on the client
 RECOUNT_SECONDS = 5  # a cluster may grow or shrink
 
 logger = logging.getLogger(__name__)
+
+
+def connect(
+    resources: ExitStack,
+    client: Client | None,
+    scheduler: str | None,
+    workers: int | None,
+    dashboard: bool,
+    settings: Settings,
+) -> Client:
+    """A client whose workers are ready for the recipe. Whatever it starts ends with `resources`."""
+    resources.enter_context(threadpool_limits(1))  # as on the workers, for the same sums
+    if scheduler is not None:
+        client = resources.enter_context(connected(scheduler))
+    if client is None:
+        client = resources.enter_context(embedded(workers or default_workers(), dashboard))
+    else:
+        check_versions(client)
+        check_code(client, result_modules(settings))
+        client.run(forget_archives)
+    check_recipe(client, make_recipe(settings))
+    return client
 
 
 class Study:
@@ -35,23 +64,26 @@ class Study:
         self,
         client: Client,
         classes: Sequence[tuple[Job, ClassSource]],
-        threads: int | None,
         drop_features: bool,
     ) -> None:
         self.futures: dict[str, Future[ClassRecord]] = {job.label: Future() for job, _ in classes}
         self.progress = Progress({source.label: source.size for _, source in classes})
         self._client, self._drop_features = client, drop_features
-        self._cache = Cache(classes[0][0].shards)
+        self._shard_index = ShardIndex()
         self._changed = threading.Condition()
         self._running: dict[str, Job] = {}
         self._fault: BaseException | None = None
         request_each(_enlist, (job for job, _ in classes))
-        if threads is None:  # not an embedded cluster, whose size is known before it is up
-            threads = sum(client.nthreads().values())
-            threading.Thread(target=self._count_threads, daemon=True).start()
-        self.progress.threads = threads
+        self.progress.threads = sum(client.nthreads().values())
+        threading.Thread(target=self._count_threads, daemon=True).start()
         largest_first = sorted(classes, key=lambda pair: -pair[1].size)
         threading.Thread(target=self._admit, args=[largest_first], daemon=True).start()
+
+    def __enter__(self) -> "Study":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop(ColocError("The run was stopped. Run it again to carry on."))
 
     def stop(self, fault: BaseException) -> None:
         """End every unfinished future with `fault`. The same run again carries on from here."""
@@ -59,11 +91,11 @@ class Study:
             if self._fault:
                 return
             self._fault = fault
-            for label, job in self._running.items():
-                with suppress(OSError):
+            with suppress(OSError, ColocError):  # the directory may be out of reach, or not ours
+                for label, job in self._running.items():
                     record = job.run.record(label)
                     if record and record.state == "running":
-                        job.run.note(ClassRecord(label=label, state="waiting"))
+                        job.run.note(job.record("waiting"))
             for future in self.futures.values():
                 if not future.done():
                     future.set_exception(fault)
@@ -96,7 +128,7 @@ class Study:
             job,
             source,
             DaskWorkers(self._client, priority=-order),
-            self._cache,
+            self._shard_index,
             self.progress,
             self._drop_features,
         )
@@ -107,10 +139,13 @@ class Study:
                 if self._fault or self._ends_the_run(error, job):
                     raise
                 logger.debug("class %s failed", job.label, exc_info=True)
-                record = ClassRecord(label=job.label, state="failed", reason=_reason(error))
-                job.run.note(record)
+                job.run.note(record := job.record("failed", reason=_reason(error)))
         except BaseException as error:
-            self.stop(self._ends_the_run(error, job) or ColocError(_reason(error)))
+            lost = (
+                f"Cannot write to {job.run.folder} ({_reason(error)}). Run the same command again "
+                "once it is back: finished work is kept."
+            )
+            self.stop(self._ends_the_run(error, job) or ColocError(lost))
             return
         with self._changed:
             if not self._fault:
@@ -120,6 +155,8 @@ class Study:
                 self._changed.notify_all()
 
     def _ends_the_run(self, error: BaseException, job: Job) -> ColocError | None:
+        if isinstance(error, Displaced):
+            return error
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
             return ColocError(
                 f"The disk is full. Make room for {job.run.folder} and run the same command "
@@ -135,7 +172,7 @@ class Study:
 
 def _enlist(job: Job) -> None:
     if job.run.record(job.label) is None:
-        job.run.note(ClassRecord(label=job.label, state="waiting"))
+        job.run.note(job.record("waiting"))
 
 
 def _reason(error: BaseException) -> str:

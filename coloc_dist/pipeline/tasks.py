@@ -1,7 +1,7 @@
 """`Workers` on a Dask cluster."""
 
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeVar
@@ -27,6 +27,11 @@ class DaskWorkers:
 
     def keep(self, function: Callable[..., T], *columns: Iterable[Any], **shared: Any) -> list[Any]:
         return [self.submit(function, *row, **shared) for row in zip(*columns, strict=True)]
+
+    def imap(
+        self, function: Callable[..., T], *columns: Iterable[Any], **shared: Any
+    ) -> Iterator[T]:
+        return (future.result() for future in self.keep(function, *columns, **shared))
 
     def map(self, function: Callable[..., T], *columns: Iterable[Any], **shared: Any) -> list[T]:
         return self.client.gather(self.keep(function, *columns, **shared))

@@ -69,7 +69,7 @@ if __name__ == "__main__":
     dask.config.set(QUIET | CLOSED)
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     gc.disable()  # imports leave no garbage, and looking for it takes a sixth of their time
-    importlib.import_module("coloc_dist.pipeline.solving")
+    importlib.import_module("coloc_dist.pipeline.coordinator")
     gc.freeze()
     gc.enable()
     asyncio.run(serve(address, int(memory), folder))

@@ -4,9 +4,9 @@ Here a box is `x0, y0, x1, y1` in fractions of the image's width and height, and
 still or a sampled frame.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import NamedTuple, Protocol
 
 from numpy.typing import DTypeLike, NDArray
 
@@ -25,18 +25,12 @@ class Stored:
 
 @dataclass(frozen=True)
 class Block:
-    """Consecutive images of one class. It is small: arrays and pixels are read when asked for."""
+    """Consecutive images of one class. It is small: its arrays are read when asked for."""
 
     load: Callable[[], list[Arrays]]
     """What `extract` gave for each image. Do not change it: it may be cached."""
-    read: Callable[[Sequence[int], int], Iterator[NDArray]]
-    """RGB pixels of the images at some ascending indices, no longer than a given side."""
     motion: Callable[[], list[NDArray | None]]
     """For a frame from a fixed camera, a small map in [0, 1] of what differs from the scenery."""
-    sizes: NDArray
-    """`(images, 2)`: full width and height."""
-    shots: NDArray
-    """`(images,)`: a number shared by the frames of a shot; a still has its own."""
     groups: NDArray
     """`(images,)`: a number shared by one video's frames, or by copies of one photo."""
     weights: NDArray
@@ -47,7 +41,7 @@ class Block:
     """Where not None, exactly these boxes, in this order, are the image's candidates."""
 
     def __len__(self) -> int:
-        return len(self.sizes)
+        return len(self.groups)
 
 
 @dataclass(frozen=True)
@@ -68,23 +62,21 @@ class Candidates:
     """`(images,)`: higher where the image seems to hold the object; any scale."""
 
 
-@dataclass(frozen=True)
-class Features:
-    """Descriptions of boxes, or of whole images."""
-
-    vectors: NDArray
-    """`(rows, d)` float32, in which Euclidean distance is meaningful."""
-    histograms: Callable[[], NDArray] | None = None
-    """Makes `(rows, d)` float32, each summing to 1. Where given, similarity is their χ²."""
-
-
-@dataclass(frozen=True)
-class Proposal:
-    """What stays on a worker. Features can be large, so they are made when asked for."""
+class Proposal(NamedTuple):
+    """A block's candidates, with features in which Euclidean distance is meaningful."""
 
     candidates: Candidates
-    box_features: Callable[[], Features]
-    image_features: Callable[[], Features]
+    box_features: NDArray
+    """`(boxes, d)`."""
+    image_features: NDArray
+    """`(images, d)`."""
+
+
+Zoom = Callable[[Mapping[int, NDArray]], list[Arrays]]
+"""From windows, by ascending index in the block, to what `extract_window` gives for each."""
+
+Histograms = Callable[[], NDArray] | None
+"""Makes `(rows, d)` float32, each summing to 1. They are large, so they are not stored."""
 
 
 class Recipe(Protocol):
@@ -98,18 +90,20 @@ class Recipe(Protocol):
     def stored(self) -> dict[str, Stored]:
         """The arrays that `extract` yields."""
 
-    @property
-    def extraction_settings(self) -> dict[str, Any]:
-        """All that changes what `extract` yields, as JSON values: the key of the cache."""
-
     def prepare(self) -> None:
         """Make this machine ready, say by fetching weights, or raise `ColocError`."""
 
-    def extract(self, images: Iterable[NDArray]) -> Iterator[Arrays]:
-        """Describe each `(height, width, 3)` uint8 RGB image, regardless of the others."""
+    def extract(self, pixels: NDArray) -> Arrays:
+        """Describe a `(height, width, 3)` uint8 RGB image."""
+
+    def extract_window(self, pixels: NDArray) -> Arrays:
+        """The same for a zoom window."""
 
     def learn(self, blocks: Sequence[Block], workers: Workers) -> Arrays:
         """Reduce a class to the few small arrays that `propose` needs, also on unseen images."""
 
-    def propose(self, block: Block, learned: Arrays) -> Proposal:
+    def propose(self, block: Block, learned: Arrays, zoom: Zoom) -> Proposal:
         """Find the candidates of one block."""
+
+    def histograms(self, block: Block, candidates: Candidates) -> tuple[Histograms, Histograms]:
+        """Of the boxes and of the images. Where a recipe has them, similarity is their χ²."""

@@ -1,18 +1,24 @@
 """Whole-file reads and writes on a disk or in an object store."""
 
 import hashlib
+import io
 import json
 import os
 import re
+import shutil
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import IO, Any
 
 import fsspec
+import numpy as np
 from fsspec.implementations.local import LocalFileSystem
+from numpy.typing import NDArray
 
 from coloc_dist.errors import ColocError
+from coloc_dist.sources import public
 
 
 def digest(value: Any) -> str:
@@ -30,6 +36,26 @@ def file_stem(label: str) -> str:
     return f"{readable}-{digest(label)[:8]}"
 
 
+def pack_arrays(arrays: Mapping[str, NDArray]) -> bytes:
+    np.savez(sink := io.BytesIO(), allow_pickle=False, **arrays)
+    return sink.getvalue()
+
+
+def unpack_arrays(data: bytes) -> dict[str, NDArray]:
+    return dict(np.load(io.BytesIO(data)))
+
+
+@contextmanager
+def as_os_errors() -> Iterator[None]:
+    """An object store's client raises errors of its own when the store does not answer."""
+    try:
+        yield
+    except (OSError, MemoryError, ColocError):
+        raise
+    except Exception as error:
+        raise OSError(f"the store does not answer ({error})") from error
+
+
 @dataclass(frozen=True)
 class Folder:
     """A folder whose files appear whole or not at all."""
@@ -38,7 +64,9 @@ class Folder:
     path: str
 
     @classmethod
-    def at(cls, url: str | os.PathLike[str]) -> Self:
+    def at(cls, url: "str | os.PathLike[str] | Folder") -> "Folder":
+        if isinstance(url, Folder):
+            return url
         url = os.fspath(url)
         if "://" not in url:
             # Not through the URL parser, to which `::` in a name means a chain.
@@ -48,7 +76,7 @@ class Folder:
             # Other processes write here too, so a remembered listing would be stale.
             fs, path = fsspec.url_to_fs(url, use_listings_cache=False)
         except (ImportError, ValueError) as error:
-            raise ColocError(f"Cannot open {url}: {error}") from None
+            raise ColocError(f"Cannot open {public(url)}: {error}") from None
         return cls(LocalFileSystem(auto_mkdir=True) if _is_local(fs) else fs, path.rstrip("/"))
 
     @property
@@ -61,6 +89,7 @@ class Folder:
     def __truediv__(self, name: str) -> "Folder":
         return Folder(self.fs, f"{self.path}/{name}")
 
+    @as_os_errors()
     def names(self) -> list[str]:
         """What it holds, less unfinished files; nothing if it does not exist."""
         try:
@@ -70,39 +99,51 @@ class Folder:
         names = (path.rstrip("/").rsplit("/", 1)[-1] for path in paths)
         return sorted(name for name in names if not name.startswith("."))
 
+    @as_os_errors()
     def has(self, name: str) -> bool:
         return self.fs.exists(f"{self.path}/{name}")
 
-    def read(self, name: str, start: int | None = None) -> bytes:
-        return self.fs.cat_file(f"{self.path}/{name}", start=start)
+    @as_os_errors()
+    def read(self, name: str) -> bytes:
+        return self.fs.cat_file(f"{self.path}/{name}")
 
-    def write(self, name: str, data: bytes) -> None:
+    @as_os_errors()
+    def write(self, name: str, data: bytes | IO[bytes]) -> None:
         if not self.is_local:  # an object store publishes atomically by itself
-            self.fs.pipe_file(f"{self.path}/{name}", data)
+            self._put(name, data)
             return
         unfinished = f".{uuid.uuid4().hex}"  # Parquet readers pass over dot files
         try:
-            self.fs.pipe_file(f"{self.path}/{unfinished}", data)
+            self._put(unfinished, data)
             os.replace(f"{self.path}/{unfinished}", f"{self.path}/{name}")
         except BaseException:
             self.remove(unfinished)
             raise
 
+    def _put(self, name: str, data: bytes | IO[bytes]) -> None:
+        if isinstance(data, bytes):
+            self.fs.pipe_file(f"{self.path}/{name}", data)
+        else:
+            with self.fs.open(f"{self.path}/{name}", "wb") as file:
+                shutil.copyfileobj(data, file)
+
+    @as_os_errors()
     def move(self, name: str, to: "Folder") -> None:
         with suppress(FileNotFoundError):  # another submitter was quicker
             to.write(name, self.read(name))
             self.fs.rm_file(f"{self.path}/{name}")
 
+    @as_os_errors()
     def remove(self, name: str) -> None:
         # `rm` would read `[`, `*` and `?` in the user's folder name as a pattern.
         path = f"{self.path}/{name}"
         if not self.fs.exists(path):
             return
-        for file in self.fs.find(path):
-            self.fs.rm_file(file)
-        if self.is_local:
-            for folder, _, _ in os.walk(path, topdown=False):
-                os.rmdir(folder)
+        with suppress(FileNotFoundError):  # another submitter was quicker
+            if self.is_local and os.path.isdir(path):
+                shutil.rmtree(path)
+            for file in self.fs.find(path):
+                self.fs.rm_file(file)
 
 
 def _is_local(fs: fsspec.AbstractFileSystem) -> bool:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class RunRecord(BaseModel):
@@ -22,7 +22,9 @@ class ClassRecord(BaseModel):
     since: datetime = Field(default_factory=lambda: datetime.now(UTC))
     """When it came into this state."""
     digest: str = ""
-    """Of the inputs and settings that gave the published tables."""
+    """Of the inputs, settings and code that gave the published tables."""
+    checksums: dict[str, int] = {}
+    """The CRC-32 of each published file."""
     sources: list[str] = []
     """The folders, archives and manifests that the class was found in."""
     annotations: list[str] = []
@@ -30,6 +32,10 @@ class ClassRecord(BaseModel):
     images: int = 0
     absent: int = 0
     skipped: int = 0
+    examples: int = 0
+    """How many of the user's example images were used."""
+    unused_examples: list[str] = []
+    """Those whose content is no longer in the class."""
     mean_score: float = 0.0
     doubts: list[str] = []
     """Signs, found without truth, that the boxes are wrong."""

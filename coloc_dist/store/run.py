@@ -1,24 +1,29 @@
 """A run directory: its records and tables."""
 
-import io
 import os
-from collections.abc import Mapping
+import re
+import zlib
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.metadata import version
-from typing import Any, Self
+from typing import IO, Any, Self
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from coloc_dist.errors import ColocError
-from coloc_dist.store.files import Folder, digest, file_stem
+from coloc_dist.store.files import Folder, file_stem, pack_arrays, unpack_arrays
 from coloc_dist.store.records import FORMAT_VERSION, ClassRecord, RunRecord
-from coloc_dist.store.tables import SCHEMAS
+from coloc_dist.store.tables import SCHEMAS, read_parquet, to_parquet
+from coloc_dist.workers import request_each
 
-RESULTS = ["classes", "learned", *(f"{name}.parquet" for name in SCHEMAS)]
+_SAVED_ARRAY = re.compile(r"/(inputs/[^/]+/\d{6,}-[0-9a-f]{12}\.png)$")
+
+
+class Displaced(ColocError):
+    """A run with other settings has taken over the directory."""
 
 
 @dataclass(frozen=True)
@@ -27,9 +32,10 @@ class Run:
 
     folder: Folder
     settings: dict[str, Any]
+    format_version: int = FORMAT_VERSION
 
     @classmethod
-    def open(cls, url: str | os.PathLike[str]) -> Self:
+    def open(cls, url: str | os.PathLike[str] | Folder) -> Self:
         folder = Folder.at(url)
         try:
             record = RunRecord.model_validate_json(folder.read("run.json"))
@@ -41,10 +47,10 @@ class Run:
             raise ColocError(
                 f"{folder} was written by coloc_dist {record.package_version}. Upgrade to read it."
             )
-        return cls(folder, record.settings)
+        return cls(folder, record.settings, record.format_version)
 
     @classmethod
-    def create(cls, url: str | os.PathLike[str], settings: dict[str, Any]) -> Self:
+    def create(cls, url: str | os.PathLike[str] | Folder, settings: dict[str, Any]) -> Self:
         folder = Folder.at(url)
         record = RunRecord(
             format_version=FORMAT_VERSION, package_version=version("coloc_dist"), settings=settings
@@ -52,22 +58,37 @@ class Run:
         folder.write("run.json", record.model_dump_json(indent=1).encode())
         return cls(folder, settings)
 
+    def check_current(self) -> None:
+        """Called before each write, so that a displaced run leaves the new one's results alone."""
+        if Run.open(self.folder).settings != self.settings:
+            raise Displaced(
+                f"A run with other settings has taken over {self.folder}. Give each its own --out."
+            )
+
     def locate(self, path: str, fingerprint: str) -> str:
         """Where to read an input of the tables. The run directory has its own copy of some."""
-        _, found, name = path.rpartition("/inputs/")
-        return (
-            f"{self.folder}/inputs/{name}" if found and self.folder.has(f"inputs/{name}") else path
-        )
+        if saved := _SAVED_ARRAY.search(path):
+            return f"{self._root}/{saved[1]}" if self._root.has(saved[1]) else path
+        return self.copy_path(fingerprint) if fingerprint in self._copies else path
 
-    def set_aside(self) -> "Run":
-        """Move the results into a run directory of their own, leaving the extracted features."""
-        earlier = Run.create(
-            str(self.folder / "earlier" / digest(self.settings)[:8]), self.settings
-        )
-        for part in RESULTS:
-            for name in (self.folder / part).names():
-                (self.folder / part).move(name, earlier.folder / part)
-        return earlier
+    def copy_path(self, fingerprint: str) -> str:
+        """Of the copy of an input that only a password or a signed link opens."""
+        return f"{self._root}/inputs/fetched/{fingerprint}"
+
+    def save_copy(self, name: str, stream: IO[bytes]) -> None:
+        place, _, name = f"inputs/fetched/{name}".rpartition("/")
+        (self.folder / place).write(name, stream)
+
+    @cached_property
+    def _root(self) -> Folder:
+        """Results under `earlier/` share the inputs of the run around them."""
+        outer, found, name = self.folder.path.rpartition("/earlier/")
+        around = Folder(self.folder.fs, outer)
+        return around if found and "/" not in name and around.has("run.json") else self.folder
+
+    @cached_property
+    def _copies(self) -> set[str]:
+        return set((self._root / "inputs/fetched").names())
 
     def record(self, label: str) -> ClassRecord | None:
         return self._record(f"{file_stem(label)}.json")
@@ -79,9 +100,11 @@ class Run:
         except (FileNotFoundError, ValidationError):
             return None
 
-    def records(self) -> list[ClassRecord]:
-        """Every class, by label."""
-        records = filter(None, map(self._record, (self.folder / "classes").names()))
+    def records(self, without: Iterable[str] = ()) -> list[ClassRecord]:
+        """Every class, by label, but for those `without`."""
+        left_out = {f"{file_stem(label)}.json" for label in without}
+        names = [name for name in (self.folder / "classes").names() if name not in left_out]
+        records = filter(None, request_each(self._record, names, not self.folder.is_local))
         return sorted(records, key=lambda record: record.label)
 
     def labels(self) -> list[str]:
@@ -93,41 +116,46 @@ class Run:
         if label is None:
             parts = [self.table(name, label) for label in self.labels()]
             return pa.concat_tables([SCHEMAS[name].empty_table(), *parts])
+        file = f"{name}.parquet/{file_stem(label)}.parquet"
         try:
-            data = (self.folder / f"{name}.parquet").read(f"{file_stem(label)}.parquet")
-            return pq.ParquetFile(pa.BufferReader(data)).read(use_threads=False)
-        except (FileNotFoundError, pa.ArrowInvalid):
+            return read_parquet(self.folder.read(file))
+        except (FileNotFoundError, ValueError):
             raise ColocError(
-                f"{self.folder} has no whole {name} table for {label!r}. Run that class again."
+                f"{self.folder}/{file}, a table of {label!r}, is missing or damaged. "
+                "Run that class again."
             ) from None
 
-    def is_published(self, label: str) -> bool:
-        """Whether all of a class's tables are there, and end as Parquet files do."""
+    def is_published(self, record: ClassRecord, digest: str) -> bool:
+        """Whether a class is done under this digest, and its files are as they were written."""
+        if record.state != "done" or record.digest != digest:
+            return False
         try:
-            tails = [
-                (self.folder / f"{name}.parquet").read(f"{file_stem(label)}.parquet", start=-4)
-                for name in SCHEMAS
-            ]
+            return all(zlib.crc32(self.folder.read(f)) == it for f, it in record.checksums.items())
         except FileNotFoundError:
             return False
-        return set(tails) == {b"PAR1"}
 
-    def publish(self, label: str, tables: Mapping[str, pa.Table]) -> None:
-        for name, table in tables.items():
-            sink = pa.BufferOutputStream()
-            pq.write_table(table.cast(SCHEMAS[name]), sink, compression="zstd")
-            folder = self.folder / f"{name}.parquet"
-            folder.write(f"{file_stem(label)}.parquet", sink.getvalue().to_pybytes())
+    def publish(
+        self, record: ClassRecord, tables: Mapping[str, pa.Table], model: Mapping[str, NDArray]
+    ) -> ClassRecord:
+        """Write a class's results, and return its record with their checksums."""
+        stem = file_stem(record.label)
+        files = {f"learned/{stem}.npz": pack_arrays(model)}
+        # The boxes go last: whoever sees them finds the rest.
+        for name in sorted(tables, key=lambda name: name == "boxes"):
+            files[f"{name}.parquet/{stem}.parquet"] = to_parquet(tables[name].cast(SCHEMAS[name]))
+        self.check_current()
+        for file, data in files.items():
+            place, _, name = file.partition("/")
+            (self.folder / place).write(name, data)
+        checksums = {file: zlib.crc32(data) for file, data in files.items()}
+        self.note(record := record.model_copy(update={"checksums": checksums}))
+        return record
 
     def note(self, record: ClassRecord) -> None:
+        self.check_current()
         name = f"{file_stem(record.label)}.json"
         (self.folder / "classes").write(name, record.model_dump_json().encode())
 
-    def save_learned(self, label: str, arrays: Mapping[str, NDArray]) -> None:
-        sink = io.BytesIO()
-        np.savez(sink, allow_pickle=False, **arrays)
-        (self.folder / "learned").write(f"{file_stem(label)}.npz", sink.getvalue())
-
     def learned(self, label: str) -> dict[str, NDArray]:
-        """What the recipe learned of a class."""
-        return dict(np.load(io.BytesIO((self.folder / "learned").read(f"{file_stem(label)}.npz"))))
+        """The class's model, as the recipe fitted it."""
+        return unpack_arrays(self.folder.read(f"learned/{file_stem(label)}.npz"))

@@ -20,13 +20,10 @@ from zarr.abc.store import Store
 from zarr.storage import FsspecStore, LocalStore
 
 from coloc_dist.store.files import Folder
+from coloc_dist.store.stage_files import Damaged
 from coloc_dist.workers import request_each
 
 CHUNK_BYTES = 2**21  # smaller chunks waste less on a partial read, and make more files
-
-
-class Damaged(Exception):
-    """A shard does not read back as it was written."""
 
 
 class Entry(NamedTuple):
@@ -38,11 +35,8 @@ class Entry(NamedTuple):
     """Why decoding stopped, if it did."""
 
 
-class Slot(NamedTuple):
-    """Where an image's arrays are."""
-
-    shard: str
-    row: int
+Slot = tuple[str, int]
+"""Where an image's arrays are: a shard, and a row in it."""
 
 
 @dataclass(frozen=True)
@@ -54,18 +48,17 @@ class Shards:
     def write(
         self,
         entries: Mapping[str, Entry],
-        arrays: Mapping[str, Sequence[NDArray]],
+        rows: Sequence[Mapping[str, NDArray]],
         meanings: Mapping[str, str],
     ) -> str:
-        """Store each named list of arrays, one for each of the entries' images; name the shard."""
+        """Store the arrays of each of the entries' images, and return the shard's name."""
         shard = uuid.uuid4().hex
         try:
             store = self._store(shard)
             zarr.create_group(store)
-            names = [name for name, parts in arrays.items() if parts]
             request_each(
-                lambda name: _write_array(store, name, arrays[name], meanings[name]),
-                names,
+                lambda name: _write_array(store, name, [row[name] for row in rows], meanings[name]),
+                meanings if rows else (),
                 self.folder.fs.async_impl,
             )
             self.folder.write(f"{shard}.json", json.dumps(entries).encode())
@@ -86,8 +79,8 @@ class Shards:
 
     def read(self, slots: Sequence[Slot], names: Iterable[str]) -> list[dict[str, NDArray]]:
         rows = defaultdict(list)
-        for slot in slots:
-            rows[slot.shard].append(slot.row)
+        for shard, row in slots:
+            rows[shard].append(row)
         found: dict[Slot, dict[str, NDArray]] = {slot: {} for slot in slots}
         stores = {shard: self._store(shard) for shard in rows}
 
@@ -95,7 +88,7 @@ class Shards:
             name, shard = place
             try:
                 for row, array in _read_array(stores[shard], name, rows[shard]):
-                    found[Slot(shard, row)][name] = array
+                    found[shard, row][name] = array
             except (FileNotFoundError, KeyError, TypeError, ValueError) as error:
                 raise Damaged(f"{name} of shard {shard}: {error}") from None
 
@@ -105,7 +98,7 @@ class Shards:
     def is_whole(self, shard: str, names: Iterable[str]) -> bool:
         try:
             rows = sum(len(entry.pictures) for entry in self.entries(shard).values())
-            self.read([Slot(shard, row) for row in range(rows)], names)
+            self.read([(shard, row) for row in range(rows)], names)
         except Damaged:
             return False
         return True

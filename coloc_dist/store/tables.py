@@ -1,6 +1,7 @@
 """The tables of a run directory. Each is a folder with one Parquet file per class."""
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 _IMAGE = [("label", pa.string()), ("path", pa.string()), ("frame", pa.int32())]
 CORNERS = ["x0", "y0", "x1", "y1"]
@@ -37,3 +38,28 @@ SCHEMAS = {
         [*_IMAGE, ("order", pa.int32()), *_BOX, ("prior", pa.float32()), ("chosen", pa.bool_())]
     ),
 }
+
+# The user's examples: a row for each still or frame, with the fields of `Example`.
+EXAMPLES = pa.schema(
+    [
+        *_IMAGE,
+        ("fingerprint", pa.string()),
+        ("boxes", pa.list_(pa.list_(pa.float64()))),
+        ("source", pa.string()),
+    ]
+)
+
+
+def to_parquet(table: pa.Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    pq.write_table(table, sink, compression="zstd", write_page_checksum=True)
+    return sink.getvalue().to_pybytes()
+
+
+def read_parquet(data: bytes) -> pa.Table:
+    """Raises `ValueError` if it is damaged."""
+    try:
+        file = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True)
+        return file.read(use_threads=False)
+    except (OSError, pa.ArrowException) as error:
+        raise ValueError(error) from None

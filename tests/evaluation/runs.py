@@ -57,13 +57,13 @@ def make_run(folder, classes, skipped=None, **record):
                 tables["candidates"].append(image | _corners(box) | candidate)
         for path, reason in (skipped or {}).items():
             tables["skipped"].append({"label": label, "path": path, "reason": reason})
-        run.publish(label, {n: pa.Table.from_pylist(t, SCHEMAS[n]) for n, t in tables.items()})
         counts = {
             "images": len(rows),
             "absent": sum(not row.present for row in rows),
             "skipped": len(tables["skipped"]),
         }
-        run.note(ClassRecord(label=label, state="done", **counts, **record))
+        done = ClassRecord(label=label, state="done", **counts, **record)
+        run.publish(done, {n: pa.Table.from_pylist(t, SCHEMAS[n]) for n, t in tables.items()}, {})
     return folder
 
 

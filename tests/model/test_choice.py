@@ -1,13 +1,12 @@
 """The joint choice, on made-up candidates whose right answer is known."""
 
-from functools import partial
-
 import numpy as np
 import pytest
 
 from coloc_dist.model import choose, pose
+from coloc_dist.model.embedding import Features
 from coloc_dist.model.temporal import position_and_size, temporal_edges
-from coloc_dist.recipes.interface import Candidates, Features, Proposal
+from coloc_dist.recipes.interface import Candidates, Proposal
 from coloc_dist.settings.model import ModelSettings
 
 BOXES = 4
@@ -27,14 +26,14 @@ def proposal(images, outsiders=(), boxes=None, prior=None):
         instance=np.zeros(images * BOXES, bool),
         evidence=rng.normal(clean, 0.05),
     )
-    described = partial(Features, features.reshape(-1, 24)), partial(Features, features.mean(1))
-    return Proposal(candidates, *described)
+    return Proposal(candidates, features.reshape(-1, 24), features.mean(1))
 
 
 def chosen(made, shots=None, measure=position_and_size, **settings):
     shots = np.arange(len(made.candidates.counts)) if shots is None else shots
     settings = ModelSettings(**settings)
-    return choose(pose([made], shots, shots, settings, temporal_similarity=measure), settings)
+    parts = [made.candidates], [Features(made.box_features)], [Features(made.image_features)]
+    return choose(pose(*parts, shots, shots, settings, temporal_similarity=measure), settings)
 
 
 def test_the_quadratic_terms_overrule_a_wrong_prior():

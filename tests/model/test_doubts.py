@@ -1,11 +1,10 @@
-from functools import partial
-
 import numpy as np
 import pytest
 
 from coloc_dist.model import choose, pose
-from coloc_dist.model.doubts import doubts
-from coloc_dist.recipes.interface import Candidates, Features, Proposal
+from coloc_dist.model.doubts import doubts, two_kinds
+from coloc_dist.model.embedding import Features
+from coloc_dist.recipes.interface import Candidates
 from coloc_dist.settings.model import ModelSettings
 from coloc_dist.workers import INLINE
 
@@ -18,10 +17,11 @@ def found(second_kind=0, score=0.8, groups=None):
     ones = np.ones(IMAGES)
     boxes = np.tile([0.0, 0, 1, 1], (IMAGES, 1))
     candidates = Candidates(ones.astype(int), boxes, ones, score * ones, ones < 0, ones)
-    described = partial(Features, vectors)
+    described = [Features(vectors)]
     groups = np.arange(IMAGES) if groups is None else groups
-    problem = pose([Proposal(candidates, described, described)], groups, groups, ModelSettings())
-    return " ".join(doubts(problem, choose(problem, ModelSettings()), groups, 0.5, INLINE))
+    problem = pose([candidates], described, described, groups, groups, ModelSettings())
+    kinds = two_kinds(problem, choose(problem, ModelSettings()), groups, INLINE)
+    return " ".join(doubts(candidates.score, groups, kinds, 0.5))
 
 
 def test_a_sound_class_raises_no_doubt():

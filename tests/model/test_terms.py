@@ -1,16 +1,13 @@
 """Each term against its plain dense formula."""
 
-from functools import partial
-
 import numpy as np
 import pytest
 
 from coloc_dist.model import similarity as similarity_module
 from coloc_dist.model.discriminability import discriminability
-from coloc_dist.model.embedding import embed, within_images
+from coloc_dist.model.embedding import Features, embed, within_images
 from coloc_dist.model.operators import OverImages, laplacian
 from coloc_dist.model.similarity import similarity
-from coloc_dist.recipes.interface import Features
 from coloc_dist.workers import INLINE
 
 
@@ -21,8 +18,8 @@ def histograms(rows, bins):
 
 def embedded(x, blocks, chi=False, dimensions=256):
     parts = np.array_split(x, blocks)
-    describers = [partial(Features, np.sqrt(part), part.copy if chi else None) for part in parts]
-    return embed(describers, [len(part) for part in parts], dimensions, INLINE)
+    features = [Features(np.sqrt(part), part.copy if chi else None) for part in parts]
+    return embed(features, [len(part) for part in parts], dimensions, INLINE)
 
 
 def dense(term, size):

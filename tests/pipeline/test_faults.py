@@ -13,8 +13,8 @@ import psutil
 import pytest
 
 from coloc_dist import ColocError, Run, colocalize
-from coloc_dist.pipeline import blocks, solving
 from coloc_dist.pipeline.tasks import DaskWorkers
+from coloc_dist.stages import images, solve
 from tests.scenes import SIFT_OPTIONS, boxes_in, coloc, command, draw, film
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
@@ -57,10 +57,10 @@ def exit_once(function, marker):
     return task
 
 
-@pytest.mark.parametrize(("stage", "call"), [("extract", 3), ("_multiply", 14)])
+@pytest.mark.parametrize(("stage", "call"), [("_extract", 3), ("_multiply", 14)])
 def test_a_worker_dies(run, photos, tmp_path, monkeypatch, stage, call):
-    monkeypatch.setattr(blocks, "BLOCK_IMAGES", 6)
-    monkeypatch.setattr(solving, "BLOCKS_SOLVED_IN_ONE_TASK", 1)
+    monkeypatch.setattr(images, "BLOCK_IMAGES", 6)
+    monkeypatch.setattr(solve, "BLOCKS_A_TASK", 1)
     expected = run(photos / "fish", tmp_path / "calm").boxes
     submit, calls = DaskWorkers.submit, []
 
@@ -156,7 +156,7 @@ def test_the_disk_fills_up(run, photos, undisturbed, tmp_path):
     ],
 )
 def test_damaged_features_are_extracted_again(run, photos, undisturbed, tmp_path, pattern, harm):
-    run(photos, similarity=0)
+    run(photos, frame_step=5)
     found = sorted(tmp_path.glob(f"out/features/*/{pattern}"))
     for path in found[1:]:
         harm(path)
@@ -172,6 +172,29 @@ def test_a_lost_table_is_published_again(run, photos, undisturbed, tmp_path):
     with pytest.raises(ColocError, match="Run that class again"):
         Run.open(tmp_path / "out").table("boxes")
     os.truncate(next((tmp_path / "out/classes").iterdir()), 0)
+    assert run(photos).extracted == 0
+    assert boxes_in(tmp_path / "out") == undisturbed
+
+
+def test_a_table_damaged_inside_is_named_and_mended(run, photos, undisturbed, tmp_path):
+    run(photos)
+    table = next((tmp_path / "out/boxes.parquet").iterdir())
+    with table.open("r+b") as file:
+        file.seek(60)
+        file.write(bytes(100))
+    with pytest.raises(ColocError, match=f"{table.name}.*Run that class again"):
+        Run.open(tmp_path / "out").table("boxes")
+    assert coloc("run", photos, "--out", tmp_path / "out", *SIFT_OPTIONS).returncode == 0
+    assert boxes_in(tmp_path / "out") == undisturbed
+
+
+@pytest.mark.parametrize("pattern", ["index-*", "extract-*", "fit-*", "propose-*z", "*/*/*/c/0"])
+def test_damaged_stage_files_are_made_again(run, photos, undisturbed, tmp_path, pattern):
+    run(photos, similarity=0)
+    found = list(tmp_path.glob(f"out/stages/*/{pattern}"))
+    assert found
+    for path in found:
+        os.truncate(path, path.stat().st_size // 2)
     assert run(photos).extracted == 0
     assert boxes_in(tmp_path / "out") == undisturbed
 

@@ -1,4 +1,4 @@
-"""Arrays, examples, the caller's own candidates, and `apply`."""
+"""Arrays, the caller's own candidates, and `apply`."""
 
 import asyncio
 
@@ -25,10 +25,7 @@ def test_arrays_with_their_own_candidates(run):
     candidates = [[[0, 0, 30, 20], box] for box in truth]
     result = run(images, None, boxes=candidates)
     assert set(result.boxes["label"].to_pylist()) == {"object"}
-    assert all(
-        box in np.array(own).tolist()
-        for box, own in zip(first_boxes(result), candidates, strict=True)
-    )
+    assert first_boxes(result) == np.array(truth).tolist()
     assert result.run.table("candidates")["order"].to_pylist() == [0, 1] * 12
 
 
@@ -48,20 +45,6 @@ def test_inside_a_running_event_loop_as_in_a_notebook():
 def test_bad_lists_are_refused(run, sources, cause):
     with pytest.raises(ColocError, match=cause):
         run(sources)
-
-
-def test_examples_are_kept_and_marked(run, tmp_path):
-    paths = list(draw(tmp_path / "in", "fish", 6))
-    run(tmp_path / "in")
-    (tmp_path / "examples.csv").write_text(
-        f"path,label,x0,y0,x1,y1\n{paths[2]},fish,3,5,41,37\n{paths[2]},fish,60,50,127,96\n"
-    )
-    result = run(tmp_path / "in", examples=tmp_path / "examples.csv")
-    assert result.extracted == 0
-    given = [row for row in result.boxes.to_pylist() if row["given"]]
-    assert sorted(map(corners, given)) == [[3, 5, 41, 37], [60, 50, 127, 96]]
-    assert [(row["path"], row["rank"]) for row in given] == [(paths[2], 0), (paths[2], 1)]
-    assert not any(run(tmp_path / "in").boxes["given"].to_pylist())
 
 
 def test_apply_boxes_unseen_images(run, client, backbone, tmp_path):

@@ -11,7 +11,7 @@ import zarr
 from PIL import Image
 
 from coloc_dist import ColocError, Run, submit
-from coloc_dist.pipeline import blocks, solving
+from coloc_dist.stages import images, solve
 from tests.scenes import SIFT, boxes_in, corners, draw
 
 CONTRACT = "label path frame rank x0 y0 x1 y1 width height score present"
@@ -38,9 +38,9 @@ def test_the_tables_follow_the_contract(run, tmp_path):
     [record] = result.classes
     assert (record.images, record.skipped) == (6, 1)
     assert record.gap <= 1e-3 and record.rounds >= 1
-    assert list(record.seconds) == ["extract", "propose", "solve", "publish"]
+    assert list(record.seconds) == ["index", "extract", "fit", "propose", "solve", "publish"]
     stated = json.loads((tmp_path / "out/run.json").read_text())
-    assert (stated["format_version"], stated["settings"]["words"]) == (1, 64)
+    assert (stated["format_version"], stated["settings"]["words"]) == (2, 64)
     # The broken file may have a shard to itself, which holds no arrays.
     shards = [zarr.open_group(path, mode="r") for path in tmp_path.glob("out/features/*/*.zarr")]
     assert sum(len(it["thumbnail"].attrs["shapes"]) for it in shards if "thumbnail" in it) == 5
@@ -132,11 +132,12 @@ def test_a_solve_across_workers_equals_one_task(
 ):
     if options.get("recipe") == "dino":
         request.getfixturevalue("backbone")
-    monkeypatch.setattr(blocks, "BLOCK_IMAGES", 4)
+    monkeypatch.setattr(images, "BLOCK_IMAGES", 4)
     single = run(photos / "house", **options)
     expected = single.boxes
-    shutil.rmtree(tmp_path / "out/classes")
-    monkeypatch.setattr(solving, "BLOCKS_SOLVED_IN_ONE_TASK", 1)
+    for done in ("classes", "stages"):
+        shutil.rmtree(tmp_path / "out" / done)
+    monkeypatch.setattr(solve, "BLOCKS_A_TASK", 1)
     spread = run(photos / "house", **options)
     assert spread.boxes == expected
     assert spread.classes[0].gaps == single.classes[0].gaps

@@ -8,6 +8,7 @@ import pytest
 from coloc_dist.boxes import area, iou
 from coloc_dist.demo import paste, scene, scenery
 from coloc_dist.model import choose, pose
+from coloc_dist.model.embedding import Features
 from coloc_dist.recipes.interface import Block
 from coloc_dist.recipes.sift.recipe import Sift
 from coloc_dist.settings import Settings
@@ -21,32 +22,36 @@ def sift(**settings):
     return Sift(Settings.of(recipe="sift", **settings))
 
 
-def propose(recipe, stored, motion=None, given=None, examples=None):
+def block_of(stored, motion=None, given=None, examples=None):
     n = len(stored)
-    block = Block(
+    return Block(
         load=lambda: stored,
-        read=None,
         motion=lambda: motion or [None] * n,
-        sizes=np.ones((n, 2)),
-        shots=np.arange(n),
         groups=np.arange(n),
         weights=np.ones(n),
         examples=examples or [None] * n,
         given=given or examples or [None] * n,
     )
-    return recipe.propose(block, recipe.learn([block], INLINE))
+
+
+def propose(recipe, stored, **guidance):
+    block = block_of(stored, **guidance)
+    return recipe.propose(block, recipe.learn([block], INLINE), zoom=None)
 
 
 def solve(recipe, stored, **guidance):
-    proposal, numbers = propose(recipe, stored, **guidance), np.arange(len(stored))
-    choice = choose(pose([proposal], numbers, numbers, recipe.settings), recipe.settings)
-    return proposal.candidates.boxes[choice.selected], choice
+    candidates, *vectors = propose(recipe, stored, **guidance)
+    features = map(Features, vectors, recipe.histograms(block_of(stored), candidates))
+    numbers = np.arange(len(stored))
+    problem = pose([candidates], *([it] for it in features), numbers, numbers, recipe.settings)
+    choice = choose(problem, recipe.settings)
+    return candidates.boxes[choice.selected], choice
 
 
 def draw(label, count, width=160, height=120):
     rng = np.random.default_rng(0)
     images, boxes = zip(*(scene(label, rng, width, height) for _ in range(count)), strict=True)
-    return list(sift().extract(images)), np.divide(boxes, [width, height, width, height])
+    return list(map(sift().extract, images)), np.divide(boxes, [width, height, width, height])
 
 
 def corloc(found, truth):
@@ -74,7 +79,7 @@ def test_thumbnails_are_boxed_by_saliency():
 def test_any_image_has_a_valid_candidate(size, box_prior):
     noise = np.random.default_rng(0).integers(0, 256, (*size, 3), np.uint8)
     recipe = sift(box_prior=box_prior)
-    stored = list(recipe.extract([noise, noise * 0, noise * 0 + 255]))
+    stored = list(map(recipe.extract, [noise, noise * 0, noise * 0 + 255]))
     assert {name: array.dtype for name, array in stored[0].items()} == {
         name: declared.dtype for name, declared in recipe.stored.items()
     }
@@ -85,32 +90,24 @@ def test_any_image_has_a_valid_candidate(size, box_prior):
     for values in (found.boxes, found.prior, found.score):
         assert ((values >= 0) & (values <= 1)).all()
     assert found.prior.all()
-    assert np.isfinite(proposal.box_features().vectors).all()
+    assert np.isfinite(proposal.box_features).all()
 
 
 def test_features_are_pyramids_that_travel_small(fish):
-    sent = pickle.dumps(propose(sift(candidates=5), fish[0]))
+    recipe = sift(candidates=5)
+    candidates, *vectors = propose(recipe, fish[0])
+    sent = pickle.dumps(recipe.histograms(block_of(fish[0]), candidates))
     assert len(sent) < 10_000 * 16
-    proposal = pickle.loads(sent)
-    for features, rows in [(proposal.box_features(), 80), (proposal.image_features(), 16)]:
-        assert features.histograms().shape == (rows, 10_000)
-        np.testing.assert_allclose(features.histograms().sum(axis=1), 1, atol=1e-4)
-        np.testing.assert_allclose(np.linalg.norm(features.vectors, axis=1), 1, atol=1e-4)
+    for histograms, own, rows in zip(pickle.loads(sent), vectors, (80, 16), strict=True):
+        assert histograms().shape == (rows, 10_000)
+        np.testing.assert_allclose(histograms().sum(axis=1), 1, atol=1e-4)
+        np.testing.assert_allclose(np.linalg.norm(own, axis=1), 1, atol=1e-4)
 
 
 def test_fewer_candidates_are_the_best_of_more(fish):
     few, many = (propose(sift(candidates=n), fish[0][:1]).candidates for n in (3, 200))
     np.testing.assert_array_equal(few.boxes, many.boxes[:3])
     assert (np.diff(many.prior) <= 0).all()
-
-
-def test_only_the_grid_changes_extraction():
-    key = sift().extraction_settings
-    assert sift(candidates=3, words=9, box_prior="saliency").extraction_settings == key
-    assert key not in (
-        sift(sift_step=8).extraction_settings,
-        sift(sift_side=99).extraction_settings,
-    )
 
 
 @pytest.mark.parametrize("box_prior", ["objectness", "saliency"])
@@ -132,7 +129,7 @@ def two_objects(seed):
 @pytest.mark.parametrize("box", [(10, 10, 75, 70), (90, 50, 150, 110)])
 def test_an_example_says_which_object_is_meant(box):
     truth = np.array([box] * 8) / UNIT
-    stored = list(sift().extract(map(two_objects, range(8))))
+    stored = list(map(sift().extract, map(two_objects, range(8))))
     assert corloc(solve(sift(), stored, examples=[truth[:1], *[None] * 7])[0], truth) == 1
 
 
@@ -140,7 +137,7 @@ def test_before_a_fixed_camera_candidates_lie_on_what_moves():
     motion = np.zeros((60, 80), np.float32)
     motion[45:55, 10:30] = 1
     motion[:, 19:21] = 0  # a stripe that matches the scenery
-    found = propose(sift(), list(sift().extract([two_objects(0)])), motion=[motion]).candidates
+    found = propose(sift(), list(map(sift().extract, [two_objects(0)])), motion=[motion]).candidates
     overlaps = iou(found.boxes, np.array([[20, 90, 60, 110]]) / UNIT)[:, 0]
     assert overlaps[found.prior.argmax()] == pytest.approx(1)
     assert overlaps.min() >= 0.5
@@ -148,7 +145,7 @@ def test_before_a_fixed_camera_candidates_lie_on_what_moves():
 
 def test_outsiders_are_doubted_most(fish):
     rng = np.random.default_rng(1)
-    stored = fish[0] + list(sift().extract(scenery(rng, 160, 120) for _ in range(3)))
+    stored = fish[0] + list(map(sift().extract, (scenery(rng, 160, 120) for _ in range(3))))
     for noise in (0, 0.2):
         _, choice = solve(sift(noise=noise), stored)
         assert set(np.argsort(choice.outsider)[-3:]) == {16, 17, 18}

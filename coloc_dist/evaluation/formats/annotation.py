@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from coloc_dist.errors import ColocError
+from coloc_dist.sources import public
 
 FRACTIONS = (1.0, 1.0)
 """The size of the canvas for coordinates that are shares of the image."""
@@ -24,12 +25,14 @@ class Annotation:
     frame: int | None = None
     alias: str = ""
     """A second guess at the image's path."""
+    unread: bool = False
+    """Whether it also holds shapes that are not boxes, so that having no box says nothing."""
 
 
 def beside(file: str, name: str) -> str:
     """The path that an annotation file means by `name`."""
-    folder = file.rpartition("/")[0]
-    return posixpath.normpath(posixpath.join(folder, name.strip().replace("\\", "/")))
+    folder = public(file).rpartition("/")[0]
+    return posixpath.normpath(posixpath.join(folder, public(name.strip().replace("\\", "/"))))
 
 
 def number(value: Any) -> float:
@@ -58,4 +61,6 @@ def corners(values: Iterable[Any]) -> list[float]:
 
 def malformed(where: str, error: Exception) -> ColocError:
     cause = f"{error.args[0]} is missing" if isinstance(error, KeyError) else error
-    return ColocError(f"Cannot read the annotations in {where}: {cause}. Correct or remove it.")
+    return ColocError(
+        f"Cannot read the annotations in {public(where)}: {cause}. Correct or remove it."
+    )

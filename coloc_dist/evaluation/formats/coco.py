@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote
 
@@ -47,7 +48,9 @@ def _coco(path: str, content: dict[str, Any]) -> Iterator[Annotation]:
         image, category = str(thing["image_id"]), str(thing["category_id"])
         if image not in images or category not in labels:
             raise KeyError(f"category {category}" if image in images else f"image {image}")
-        if not number(thing.get("iscrowd") or 0):
+        if number(thing.get("iscrowd") or 0):
+            images[image] = replace(images[image], unread=True)
+        else:
             images[image].boxes.append((labels[category], corners(thing["bbox"])))
     yield from images.values()
 
@@ -69,4 +72,5 @@ def studio_regions(path: str, url: str, regions: list[dict[str, Any]]) -> Annota
         for region in regions
         for label in region.get("rectanglelabels", [])
     ]
-    return Annotation(beside(path, unquote(url).rpartition("?d=")[2]), boxes, (100, 100))
+    name = beside(path, unquote(url).rpartition("?d=")[2])
+    return Annotation(name, boxes, (100, 100), unread=len(boxes) < len(regions))

@@ -68,11 +68,15 @@ def _cvat(path: str, root: Element) -> Iterator[Annotation]:
     for image in root.findall("image"):
         boxes = [(box.attrib["label"], corners(box)) for box in image.findall("box")]
         size = number(image.attrib["width"]), number(image.attrib["height"])
-        yield Annotation(beside(path, image.attrib["name"]), boxes, size)
+        yield Annotation(
+            beside(path, image.attrib["name"]), boxes, size, unread=len(image) > len(boxes)
+        )
     video, size = root.findtext("meta//source"), _size(root.find("meta//original_size"))
     for track in root.findall("track"):
         if not video:
             raise KeyError("the video's name, in <meta><source>,")
         for box in track.findall("box"):
-            boxes = [] if box.get("outside") == "1" else [(track.attrib["label"], corners(box))]
+            boxes = [
+                (track.attrib["label"], [0.0] * 4 if box.get("outside") == "1" else corners(box))
+            ]
             yield Annotation(beside(path, video), boxes, size, frame_number(box.attrib["frame"]))

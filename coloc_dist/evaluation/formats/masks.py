@@ -40,7 +40,7 @@ def read(files: Iterable[tuple[str, bytes]]) -> Iterator[Annotation]:
         other = "background" if labels else ANY_LABEL
         named = [(labels.get(colour, other), box) for colour, box in regions]
         boxes = [(label, box) for label, box in named if label != "background"]
-        yield Annotation(path, boxes, size, alias=_AFFIX.sub("", path))
+        yield Annotation(path, boxes, size, alias=_AFFIX.sub("", path), unread=bool(regions))
 
 
 def _colour_labels(text: str) -> dict[int, str]:

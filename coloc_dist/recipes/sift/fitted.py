@@ -1,6 +1,5 @@
 """The package data that `jobs/fit_sift.py` fits on generic photos."""
 
-import hashlib
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -20,7 +19,6 @@ class Fitted:
     objectness: Objectness
     topics: NDArray
     """`(words, d)`: a histogram times this is its whitened difference from the generic mean."""
-    digest: str
 
 
 @cache
@@ -31,7 +29,6 @@ def fitted() -> Fitted:
         Codebook(arrays["axes"], arrays["branches"], arrays["leaves"]),
         Objectness([arrays[name] for name in sorted(arrays) if name.startswith("layer")]),
         arrays["topics"],
-        hashlib.sha256(PATH.read_bytes()).hexdigest()[:16],
     )
 
 

@@ -1,14 +1,21 @@
 """The papers' recipe: objectness candidates, described by pyramids of dense SIFT words."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from coloc_dist.recipes.interface import Arrays, Block, Candidates, Features, Proposal, Stored
+from coloc_dist.recipes.interface import (
+    Arrays,
+    Block,
+    Candidates,
+    Histograms,
+    Proposal,
+    Stored,
+    Zoom,
+)
 from coloc_dist.recipes.sift.candidates import candidates
 from coloc_dist.recipes.sift.cues import Cues, shrink, to_lab
 from coloc_dist.recipes.sift.descriptors import dense_sift
@@ -20,7 +27,6 @@ from coloc_dist.recipes.sift.saliency import enclosure
 from coloc_dist.settings import Settings
 from coloc_dist.workers import Workers
 
-NUMERICS = 2  # raise it when `extract` changes, if only in its rounding
 THUMBNAIL = 48  # pixels; up to here an image is too small for the cues, and saliency alone serves
 SALIENCY_SIDE = 32  # of the stored map: a sharper saliency prior against disk
 LEAST_PRIOR = 1e-4  # keeps the cost, -log(prior), finite
@@ -48,35 +54,31 @@ class Sift:
     def stored(self) -> dict[str, Stored]:
         return STORED
 
-    @property
-    def extraction_settings(self) -> dict[str, Any]:
-        step = self.settings.sift_step
-        return {"side": self.side, "step": step, "fitted": fitted().digest, "numerics": NUMERICS}
-
     def prepare(self) -> None:
         fitted()
 
-    def extract(self, images: Iterable[NDArray]) -> Iterator[Arrays]:
-        for image in images:
-            image = shrink(image, self.side)
-            boxes, scores, saliency = _objects(image)
-            yield {
-                "words": fitted().codebook.quantise(dense_sift(image, self.settings.sift_step)),
-                "saliency": np.rint(255 * shrink(saliency, SALIENCY_SIDE)).astype(np.uint8),
-                "windows": np.column_stack([boxes, scores]).astype(np.float32),
-            }
+    def extract(self, pixels: NDArray) -> Arrays:
+        image = shrink(pixels, self.side)
+        boxes, scores, saliency = _objects(image)
+        words = fitted().codebook.quantise(dense_sift(image, self.settings.sift_step))
+        return {
+            "words": words.astype(np.uint16),
+            "saliency": np.rint(255 * shrink(saliency, SALIENCY_SIDE)).astype(np.uint8),
+            "windows": np.column_stack([boxes, scores]).astype(np.float32),
+        }
+
+    extract_window = extract
 
     def learn(self, blocks: Sequence[Block], workers: Workers) -> Arrays:
         """The direction of the class's likeliest boxes, and that of its examples or else zero."""
         typical, examples = unit(np.sum(workers.map(self._sum_vectors, blocks), axis=0))
         return {"typical": typical, "examples": examples}
 
-    def propose(self, block: Block, learned: Arrays) -> Proposal:
+    def propose(self, block: Block, learned: Arrays, zoom: Zoom) -> Proposal:
         maps, boxes, priors = self._candidates(block)
         counts = np.array([len(own) for own in boxes])
         starts = np.cumsum(counts) - counts
-        features = self._describe(maps, boxes)
-        described = features.vectors
+        described = self._describe(maps, boxes)
 
         prior = np.concatenate(priors)
         if learned["examples"].any():
@@ -88,9 +90,15 @@ class Sift:
         evidence = np.add.reduceat(prior * likeness, starts) / np.add.reduceat(prior, starts)
         return Proposal(
             Candidates(counts, np.concatenate(boxes), prior, score, instance, evidence),
-            partial(Features, described, features.histograms),
-            partial(self._describe, maps, [WHOLE] * len(maps)),
+            described,
+            self._describe(maps, [WHOLE] * len(maps)),
         )
+
+    def histograms(self, block: Block, candidates: Candidates) -> tuple[Histograms, Histograms]:
+        maps = [image["words"] for image in block.load()]
+        boxes = np.split(candidates.boxes, np.cumsum(candidates.counts)[:-1])
+        whole = [WHOLE] * len(maps)
+        return partial(self._histograms, maps, boxes), partial(self._histograms, maps, whole)
 
     def _candidates(self, block: Block) -> tuple[list[NDArray], list[NDArray], list[NDArray]]:
         """Each image's word map, boxes and priors."""
@@ -106,15 +114,14 @@ class Sift:
         best = [own[order] for own, order in zip(boxes, orders, strict=True)]
         weights = np.array([block.weights, [true is not None for true in block.examples]])
         counts = [len(own) for own in best]
-        return np.repeat(weights / counts, counts, axis=1) @ self._describe(maps, best).vectors
+        return np.repeat(weights / counts, counts, axis=1) @ self._describe(maps, best)
 
-    def _describe(self, maps: list[NDArray], boxes: list[NDArray]) -> Features:
+    def _describe(self, maps: list[NDArray], boxes: list[NDArray]) -> NDArray:
         _, topics = vocabulary(self.settings.words)
-        histograms = partial(self._histograms, maps, boxes)
         x0, y0, x1, y1 = np.concatenate(boxes).T
         frames = np.repeat([words.shape[1] / len(words) for words in maps], list(map(len, boxes)))
         aspects = frames * (x1 - x0 + 1e-9) / (y1 - y0 + 1e-9)
-        return Features(vectors(histograms(), aspects, topics), histograms)
+        return vectors(self._histograms(maps, boxes), aspects, topics)
 
     def _histograms(self, maps: list[NDArray], boxes: list[NDArray]) -> NDArray:
         merged, topics = vocabulary(self.settings.words)

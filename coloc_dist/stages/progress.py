@@ -21,9 +21,10 @@ class Progress:
         with self._lock:
             self.done[label], self.totals[label] = done, total
 
-    def add_extracted(self, images: int) -> None:
+    def add_extracted(self, label: str, images: int) -> None:
         with self._lock:
             self.extracted += images
+            self.done[label] += images
 
     def finish(self, label: str) -> None:
         with self._lock:

@@ -1,0 +1,102 @@
+"""The key of each stage's output: a digest of its settings, its inputs and its code.
+
+A stage whose key has not changed is not run again.
+"""
+
+import hashlib
+import inspect
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from coloc_dist.settings import Settings
+from coloc_dist.settings.model import ModelSettings
+from coloc_dist.stages.code import code_digest
+from coloc_dist.stages.job import Job
+from coloc_dist.store.files import digest
+
+if TYPE_CHECKING:
+    from coloc_dist.stages.index import Input
+
+FIRST_READ_BY = dict.fromkeys(ModelSettings.model_fields, "solve") | {
+    "preset": "index",
+    "frame_folders": "index",
+    "frame_step": "extract",
+    **dict.fromkeys(["noise", "candidates", "words", "box_prior"], "fit"),
+    **dict.fromkeys(["zoom_patches", "zoom_area"], "propose"),
+    "doubtful_score": "publish",
+}
+"""The earliest stage that a setting can change. Any other setting changes the features."""
+
+
+def stage_keys(job: Job, inputs: Sequence["Input"]) -> dict[str, str]:
+    """Up to `solve` they depend on what the files hold, and not on where those lie."""
+    settings, recipe = _described(job.settings), _recipe_module(job.settings)
+    keys: dict[str, str] = {}
+
+    def add(stage: str, modules: list[str], *depends_on: Any) -> None:
+        own = {n: v for n, v in settings.items() if FIRST_READ_BY.get(n, "features") == stage}
+        keys[stage] = digest([own, code_digest(*modules), depends_on])
+
+    contents = list(dict.fromkeys((it.fingerprint, it.kind) for it in inputs if not it.reason))
+    examples = sorted([it.fingerprint, str(it.frame), it.boxes] for it in job.examples)
+    frames = sorted({(it.fingerprint, it.frame) for it in job.examples if it.frame})
+    model = {name: _hash(it.tobytes()) for name, it in (job.class_model or {}).items()}
+    index = [(it.path, it.fingerprint, it.reason) for it in inputs]
+    candidates = job.candidates and [index, job.candidates.digest()]
+
+    add("index", ["stages.index"], index)
+    add("features", ["stages.extract", recipe])
+    add("extract", [], keys["features"], contents, frames)
+    add("fit", ["stages.fit", recipe], keys["extract"], examples, candidates, model)
+    add("windows", ["stages.windows"], keys["features"], job.settings.zoom_patches)
+    add("propose", ["stages.propose", recipe], keys["fit"])
+    add("solve", ["stages.solve"], keys["propose"], function_digest(job.temporal_similarity))
+    origins = [job.sources, job.annotations, [it.path for it in job.examples]]
+    add("publish", ["stages.publish"], keys["solve"], keys["index"], origins)
+    return keys
+
+
+def result_modules(settings: Settings) -> list[str]:
+    """The code and fitted files that can change a run's tables are these and their imports."""
+    stages = ("index", "extract", "fit", "propose", "solve", "publish")
+    return [_recipe_module(settings), *(f"stages.{stage}" for stage in stages)]
+
+
+def function_digest(function: Callable | None) -> str | None:
+    """Pickling names a function of an importable module, so that module's source counts too."""
+    if function is None:
+        return None
+    import cloudpickle
+
+    source, module = "", inspect.getmodule(function)
+    if module and module.__name__ != "__main__":
+        with suppress(OSError, TypeError):  # it has no source
+            source = inspect.getsource(module)
+    return _hash(cloudpickle.dumps(function) + source.encode())
+
+
+def _recipe_module(settings: Settings) -> str:
+    return f"recipes.{settings.recipe}.recipe"
+
+
+def _described(settings: Settings) -> dict[str, Any]:
+    """The settings in effect, with the weights known by their content and not by their folder."""
+    described = settings.in_effect()
+    if "weights" in described:
+        described["weights"] = weights_digest(settings)
+    return described
+
+
+def weights_digest(settings: Settings) -> str | None:
+    """None for the pinned weights, wherever they lie."""
+    if settings.recipe != "dino" or settings.weights is None:
+        return None
+    from coloc_dist.recipes.dino.backbone.weights import SHA256, Weights
+
+    found = Weights.at(settings.weights).sha256
+    return None if found == SHA256 else found
+
+
+def _hash(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

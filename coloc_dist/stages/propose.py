@@ -1,0 +1,44 @@
+"""Stage 4: find each image's candidate boxes and their features, block by block."""
+
+from dataclasses import asdict, fields
+
+from coloc_dist.recipes.interface import Arrays, Block, Candidates, Proposal
+from coloc_dist.stages import images, index
+from coloc_dist.stages.blocks import cut_blocks
+from coloc_dist.stages.job import Job
+from coloc_dist.stages.windows import Windows, window_shards, windows_by_block
+from coloc_dist.store.shards import Shards
+from coloc_dist.workers import INLINE, Workers
+
+BLOCKS_A_TASK = 1
+MEANINGS = {field.name: f"{field.name} of the candidates" for field in fields(Candidates)} | {
+    "box_features": "`(boxes, d)`: what each candidate shows",
+    "image_features": "`(images, d)`: what each image shows",
+}
+
+
+def run(job: Job, workers: Workers = INLINE) -> None:
+    listed, inputs = images.load(job), index.first_copies(index.load(job))
+    windows = windows_by_block(job, [listed.images[it] for it in listed.blocks], inputs)
+    model = job.files.read_arrays("fit")
+    written = workers.map(_propose, cut_blocks(job, listed), windows, model=model)
+    job.files.write_json("propose", [shard for shard, _ in written])
+    for unused in set(window_shards(job).names()).difference(*(used for _, used in written)):
+        window_shards(job).remove(unused)
+
+
+def load(job: Job, shard: str) -> Proposal:
+    """One block's. The stage's file lists the shards."""
+    [arrays] = _shards(job).read([(shard, 0)], MEANINGS)
+    features = arrays.pop("box_features"), arrays.pop("image_features")
+    return Proposal(Candidates(**arrays), *features)
+
+
+def _propose(block: Block, windows: Windows, model: Arrays) -> tuple[str, set[str]]:
+    candidates, box_features, image_features = windows.job.recipe.propose(block, model, windows)
+    arrays = asdict(candidates) | {"box_features": box_features, "image_features": image_features}
+    return _shards(windows.job).write({}, [arrays], MEANINGS), windows.used
+
+
+def _shards(job: Job) -> Shards:
+    return Shards(job.files.subfolder("propose"))

@@ -1,0 +1,141 @@
+"""Stage 6: write a class's tables and its record."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from coloc_dist.model.doubts import doubts
+from coloc_dist.model.instances import further_instances
+from coloc_dist.recipes.interface import Arrays
+from coloc_dist.stages import images, index
+from coloc_dist.stages.blocks import examples_of
+from coloc_dist.stages.images import ImageList
+from coloc_dist.stages.job import Job
+from coloc_dist.store.records import ClassRecord
+from coloc_dist.store.tables import CORNERS, SCHEMAS
+
+
+def run(job: Job) -> ClassRecord:
+    inputs, listed = index.load(job), images.load(job)
+    reasons = ((one.path, one.reason or listed.skipped.get(one.fingerprint)) for one in inputs)
+    skipped = [{"label": job.label, "path": path, "reason": why} for path, why in reasons if why]
+    tables = {name: schema.empty_table() for name, schema in SCHEMAS.items()}
+    tables["skipped"] = pa.Table.from_pylist(skipped, SCHEMAS["skipped"])
+    figures: dict[str, Any] = {"doubts": ["none of its files could be read"]}
+    model: Arrays = {}
+    if listed.images:
+        model, solution = job.files.read_arrays("fit"), job.files.read_arrays("solve")
+        tables |= _box_tables(job, listed, index.paths_by_content(inputs), solution)
+        figures = _figures(job, listed, tables["boxes"], solution)
+
+    shown = {(it.fingerprint, frame) for it in listed.images for frame in (it.frame, None)}
+    unused = [it.name for it in job.examples if (it.fingerprint, it.frame) not in shown]
+    record = job.record(
+        "done",
+        digest=job.keys["publish"],
+        skipped=len(skipped),
+        examples=len(job.examples) - len(unused),
+        unused_examples=unused,
+        **figures,
+    )
+    record = job.run.publish(record, tables, model)
+    job.files.remove_stale()
+    return record
+
+
+def _figures(job: Job, listed: ImageList, boxes: pa.Table, solution: Arrays) -> dict[str, Any]:
+    first = boxes["rank"].to_numpy() == 0
+    scores = solution["score"][solution["selected"][solution["present"]]]
+    return {
+        "images": int(first.sum()),
+        "absent": int((~boxes["present"].to_numpy())[first].sum()),
+        "mean_score": float(boxes["score"].to_numpy()[first].mean()),
+        "doubts": doubts(scores, listed.groups, solution["two_kinds"], job.settings.doubtful_score),
+        **{name: solution[name].tolist() for name in ("gap", "rounds", "gaps")},
+    }
+
+
+def _box_tables(
+    job: Job, listed: ImageList, paths: Mapping[str, list[str]], solution: Arrays
+) -> dict[str, pa.Table]:
+    every_image, selected = listed.images, solution["selected"]
+    sizes = np.array([(image.width, image.height) for image in every_image])
+    # Rows are in the order of paths, and identical files each get their own.
+    rows = sorted((path, i) for i, it in enumerate(every_image) for path in paths[it.fingerprint])
+    row_image = np.array([i for _, i in rows])
+    heads = pa.table(
+        {
+            "label": [job.label] * len(rows),
+            "path": [path for path, _ in rows],
+            "frame": pa.array([every_image[i].frame for i in row_image], pa.int32()),
+        }
+    )
+    starts = np.cumsum([0, *solution["counts"]])
+    owner = np.repeat(np.arange(len(every_image)), solution["counts"])
+    pixels = to_pixels(solution["boxes"], sizes[owner])
+    examples = examples_of(job, every_image)
+    given = np.array([boxes is not None for boxes in examples])
+    boxed = np.array([boxes is not None and len(boxes) > 0 for boxes in examples])
+    present = np.where(given, boxed, solution["present"])
+
+    def ranked(image: int) -> list[int]:
+        own, chosen = slice(*starts[image : image + 2]), int(selected[image])
+        if boxed[image]:
+            return [chosen, *(box for box in range(own.start, own.stop) if box != chosen)]
+        eligible = solution["instance"][own] & present[image]
+        further = further_instances(
+            solution["boxes"][own], solution["score"][own], eligible, chosen - own.start
+        )
+        return [chosen, *(own.start + box for box in further)]
+
+    def rows_of(boxes: list, place: str) -> tuple[pa.Table, NDArray]:
+        """A row for each of the boxes listed by row, with its place in that list."""
+        lengths, flat = [len(own) for own in boxes], np.concatenate(boxes)
+        places = np.concatenate([np.arange(length) for length in lengths])
+        table = heads.take(np.repeat(np.arange(len(rows)), lengths))
+        corners = dict(zip(CORNERS, pixels[flat].T, strict=True))
+        return _beside(table, **{place: places}, **corners), flat
+
+    boxes, box = rows_of([ranked(i) for i in row_image], "rank")
+    image = owner[box]
+    every, candidate = rows_of([np.arange(*starts[i : i + 2]) for i in row_image], "order")
+    alone = solution["outsider_alone"]
+    return {
+        "images": _beside(
+            heads,
+            shot=pa.array([every_image[i].shot for i in row_image], pa.int32()),
+            fingerprint=[every_image[i].fingerprint for i in row_image],
+            group=listed.groups[row_image],
+            outsider=solution["outsider"][row_image],
+            outsider_alone=alone[row_image] if len(alone) else pa.nulls(len(rows)),
+        ),
+        "candidates": _beside(
+            every, prior=solution["prior"][candidate], chosen=np.isin(candidate, selected)
+        ),
+        "boxes": _beside(
+            boxes,
+            width=sizes[image, 0],
+            height=sizes[image, 1],
+            score=np.where(given[image], boxed[image], solution["score"][box]),
+            present=present[image],
+            given=given[image],
+        ),
+    }
+
+
+def to_pixels(boxes: NDArray, sizes: NDArray) -> NDArray:
+    """Whole pixels inside the image, at least one a side.
+
+    >>> to_pixels(np.array([[0.1, 0.999, 0.5, 1.2]]), np.array([[100, 10]]))
+    array([[10,  9, 50, 10]])
+    """
+    low = np.clip(np.rint(boxes[:, :2] * sizes), 0, sizes - 1)
+    high = np.clip(np.rint(boxes[:, 2:] * sizes), low + 1, sizes)
+    return np.hstack([low, high]).astype(int)
+
+
+def _beside(table: pa.Table, **columns: object) -> pa.Table:
+    return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | columns)
