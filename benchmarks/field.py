@@ -1,6 +1,6 @@
 """Accuracy on the ten field sets, without examples and then with five example images a class.
 
-python -m benchmarks.field [--sets pennfudan logos]
+python -m benchmarks.field --out runs [--sets pennfudan logos]
 
 Both runs are scored on the images filed under each class, less the examples. "Whole" is the share
 of those images whose first box covers the frame, and "true" the share where a true box does.
@@ -8,7 +8,6 @@ of those images whose first box covers the frame, and "true" the share where a t
 
 import argparse
 import csv
-import tempfile
 from pathlib import Path
 from statistics import fmean
 
@@ -40,9 +39,9 @@ def score_set(folder: Path, scratch: Path, preset: str) -> dict[str, dict[str, l
     largest = {(row["label"], Path(row["path"]).name): area(row) for row in sorted(truth, key=area)}
 
     figures: dict[str, dict[str, list[float]]] = {"no examples": {}, "examples": {}}
-    # In this order, since a run directory keeps its examples.
     for mode, examples in zip(figures, (None, folder / "examples.csv"), strict=True):
-        result = colocalize(folder / "images", scratch / "run", examples=examples, preset=preset)
+        options = {"examples": examples, "forget_examples": True, "preset": preset}
+        result = colocalize(folder / "images", scratch / "run", **options)
         assert not result.failed, result.failed
         firsts = [box for box in result.boxes.to_pylist() if box["rank"] == 0]
         for row in evaluate(result.out, scratch / "truth.csv").classes.to_pylist():
@@ -73,6 +72,7 @@ def show(name: str, mode: str, cells: list[float]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=SHARED)
+    parser.add_argument("--out", type=Path, required=True, help="where the runs are kept")
     parser.add_argument("--sets", nargs="+", help="by default, all")
     parser.add_argument("--preset", default="default")
     options = parser.parse_args()
@@ -82,8 +82,8 @@ def main() -> None:
     print(" " * 40, *(f"{name:>7}" for name in FIGURES))
     means: dict[str, dict[str, list[float]]] = {}
     for name in names:
-        with tempfile.TemporaryDirectory() as scratch:
-            figures = score_set(field / name, Path(scratch), options.preset)
+        (options.out / name).mkdir(parents=True, exist_ok=True)
+        figures = score_set(field / name, options.out / name, options.preset)
         for mode, classes in figures.items():
             means.setdefault(mode, {})[name] = mean(list(classes.values()))
             show(name, mode, means[mode][name])

@@ -31,7 +31,7 @@ def main() -> None:
     paths = paths[:: 1 + (len(paths) - 1) // MOST_PHOTOS]
     recipe = Dino(Settings.of(recipe="dino"))
     photos = (next(read_pictures(path, None, recipe.side)).pixels for path in paths)
-    generic.fit([View(arrays) for arrays in recipe.extract(photos)]).save(arguments.to)
+    generic.fit([View(recipe.extract(photo)) for photo in photos]).save(arguments.to)
     print(f"Fitted on {len(paths)} photos: {arguments.to}")
 
 

@@ -13,6 +13,8 @@ from coloc_dist.stages.images import Image, ImageList
 from coloc_dist.stages.job import Job
 from coloc_dist.store.shards import Shards, Slot
 
+ABSENT_WEIGHT = 1e-6  # of an image said to lack the object; at 0, weights could sum to nothing
+
 
 def cut_blocks(job: Job, listed: ImageList) -> list[Block]:
     drawn = examples_of(job, listed.images)
@@ -20,8 +22,7 @@ def cut_blocks(job: Job, listed: ImageList) -> list[Block]:
     examples = [None if gone else boxes for boxes, gone in zip(drawn, absent, strict=True)]
     candidates = _user_candidates(job, listed.images)
     given = [own if true is None else true for true, own in zip(examples, candidates, strict=True)]
-    # An image that the user says lacks the object tells nothing of it.
-    weights = (~absent | absent.all()) / np.bincount(listed.groups)[listed.groups]
+    weights = np.where(absent, ABSENT_WEIGHT, 1) / np.bincount(listed.groups)[listed.groups]
 
     def block(rows: slice) -> Block:
         slots = tuple((image.shard, image.row) for image in listed.images[rows])

@@ -45,9 +45,9 @@ class Windows:
         if new := [i for i in windows if i not in found]:
             entries = {}
             for i, pixels in zip(new, self._read(new), strict=True):
-                crop = _crop(pixels, windows[i])
-                found[i] = recipe.extract_window(crop)
-                entries[keys[i]] = Entry([(crop.shape[1], crop.shape[0], None, False)])
+                window = crop(pixels, windows[i])
+                found[i] = recipe.extract_window(window)
+                entries[keys[i]] = Entry([(window.shape[1], window.shape[0], None, False)])
             meanings = {name: stored.meaning for name, stored in recipe.stored.items()}
             self.used.add(shards.write(entries, [found[i] for i in new], meanings))
         return [found[i] for i in windows]
@@ -97,7 +97,7 @@ def _image_key(image: Image) -> str:
     return f"{image.fingerprint}-{image.frame}"
 
 
-def _crop(pixels: NDArray, window: NDArray) -> NDArray:
+def crop(pixels: NDArray, window: NDArray) -> NDArray:
     height, width = pixels.shape[:2]
     x0, y0, x1, y1 = np.rint(window * [width, height, width, height]).astype(int).tolist()
     x0, y0 = min(x0, width - 1), min(y0, height - 1)

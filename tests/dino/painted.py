@@ -11,6 +11,8 @@ import numpy as np
 from coloc_dist.recipes.dino import generic
 from coloc_dist.recipes.dino.backbone.patches import grid_of
 from coloc_dist.recipes.interface import Block
+from coloc_dist.stages.windows import crop
+from coloc_dist.workers import INLINE
 
 HEIGHT, WIDTH = 120, 160
 OBJECT, PERSON, RIVAL = 250, 200, 150  # kinds; any below 100 is scenery
@@ -74,17 +76,24 @@ def boxes_at_random(count, size=0.4, within=(0, 0, 1, 1)):
 
 
 def block_of(recipe, images, **fields):
-    stored, count = list(recipe.extract(images)), len(images)
+    stored, count = list(map(recipe.extract, images)), len(images)
     groups = fields.get("groups", np.arange(count))
     defaults = {
         "load": lambda: stored,
-        "read": lambda indices, side: (images[i] for i in indices),
         "motion": lambda: [None] * count,
-        "sizes": np.array([image.shape[1::-1] for image in images]),
-        "shots": np.arange(count),
         "groups": groups,
         "weights": 1 / np.bincount(groups)[groups],
         "examples": [None] * count,
         "given": [None] * count,
     }
     return Block(**defaults | fields)
+
+
+def proposal_of(recipe, images, learned=None, **fields):
+    """With the class's own model, unless one is given."""
+
+    def zoom(windows):
+        return [recipe.extract_window(crop(images[i], window)) for i, window in windows.items()]
+
+    block = block_of(recipe, images, **fields)
+    return recipe.propose(block, learned or recipe.learn([block], INLINE), zoom)

@@ -17,6 +17,7 @@ from tests.dino.painted import (
     block_of,
     boxes_at_random,
     paint,
+    proposal_of,
 )
 
 DINO = Dino(Settings.of(patches=192, zoom_area=0))
@@ -40,8 +41,7 @@ def response(learned, kind):
 
 def overlaps(images, truth, learned=None, **fields):
     """Of each image's best candidate with its true box."""
-    block = block_of(DINO, images, **fields)
-    found = DINO.propose(block, learned or DINO.learn([block], INLINE)).candidates
+    found = proposal_of(DINO, images, learned, **fields).candidates
     best = found.boxes[np.cumsum(found.counts) - found.counts]
     return iou(best, np.broadcast_to(truth, best.shape)).diagonal()
 

@@ -12,16 +12,14 @@ from coloc_dist.demo import paste, scene
 from coloc_dist.recipes.dino import generic
 from coloc_dist.recipes.dino.recipe import Dino
 from coloc_dist.settings import Settings
-from coloc_dist.workers import INLINE
 from jobs import fit_dino
-from tests.dino.painted import block_of
+from tests.dino.painted import proposal_of
 
 
 def best_boxes(images):
-    recipe = Dino(Settings.of())
-    block = block_of(recipe, images)
-    found = recipe.propose(block, recipe.learn([block], INLINE)).candidates
-    return found.boxes[np.cumsum(found.counts) - found.counts] * np.tile(block.sizes, 2)
+    found = proposal_of(Dino(Settings.of()), images).candidates
+    sizes = [image.shape[1::-1] for image in images]
+    return found.boxes[np.cumsum(found.counts) - found.counts] * np.tile(sizes, 2)
 
 
 def corloc(table, folder, label, chosen):

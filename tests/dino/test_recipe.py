@@ -16,6 +16,7 @@ from tests.dino.painted import (
     block_of,
     boxes_at_random,
     paint,
+    proposal_of,
 )
 
 DINO = Dino(Settings.of(patches=192, zoom_patches=100))
@@ -38,8 +39,7 @@ def pairs(left, right):
 
 
 def propose(images, recipe=DINO, **fields):
-    block = block_of(recipe, images, **fields)
-    return recipe.propose(block, recipe.learn([block], INLINE))
+    return proposal_of(recipe, images, **fields)
 
 
 def firsts(candidates):
@@ -58,7 +58,7 @@ def test_the_common_object_is_boxed_tightly_and_not_each_photos_own_distraction(
 
 
 def test_extract_yields_what_it_declares_in_shapes_that_stack():
-    small, large = DINO.extract([paint(0)[:2], paint(0)])
+    small, large = map(DINO.extract, [paint(0)[:2], paint(0)])
     for name, stored in DINO.stored.items():
         assert small[name].dtype == stored.dtype
         assert small[name].shape[1:] == large[name].shape[1:]
@@ -135,7 +135,7 @@ def test_a_class_of_one_image_gets_its_salient_object():
 
 def test_what_was_learned_boxes_unseen_images():
     learned = DINO.learn([block_of(DINO, scenes())], INLINE)
-    assert overlaps(DINO.propose(block_of(DINO, pairs(RIVAL, OBJECT)), learned), RIGHT).min() > 0.8
+    assert overlaps(proposal_of(DINO, pairs(RIVAL, OBJECT), learned), RIGHT).min() > 0.8
 
 
 def test_the_cut_into_blocks_does_not_change_what_is_learned():
@@ -146,7 +146,7 @@ def test_the_cut_into_blocks_does_not_change_what_is_learned():
 
 
 def test_a_large_class_is_learned_from_few_blocks_and_from_its_examples():
-    loaded, stored = set(), list(DINO.extract(scenes()[:1]))
+    loaded, stored = set(), list(map(DINO.extract, scenes()[:1]))
 
     def block(i):
         examples = [BOXES[:1] if i == 1 else None]
@@ -175,8 +175,8 @@ def test_blank_tiny_and_thin_images_get_valid_candidates(shape, company):
         (proposal.box_features, found.boxes),
         (proposal.image_features, found.counts),
     ):
-        assert len(features().vectors) == len(rows)
-        assert np.isfinite(features().vectors).all()
+        assert len(features) == len(rows)
+        assert np.isfinite(features).all()
 
 
 def test_an_example_that_agrees_with_the_class_does_no_harm():
