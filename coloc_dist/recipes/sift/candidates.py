@@ -18,9 +18,22 @@ def candidates(
     image: Arrays, motion: NDArray | None, given: NDArray | None, settings: Settings
 ) -> tuple[NDArray, NDArray]:
     """`(boxes, 4)`, at least one, and `(boxes,)` priors."""
+    windows = image["windows"][:, :4].astype(float)
+    boxes, prior = _still(image, given, settings)
+    if motion is None:
+        return boxes, prior
+    # The map's peak says how far to trust it, and the two priors are mixed accordingly.
+    trust = float(motion.max())
+    movers, belief = _moving(windows, motion, given, settings.candidates)
+    if given is not None:
+        return given, trust * belief + (1 - trust) * prior
+    boxes, prior = np.vstack([movers, boxes]), np.append(trust * belief, (1 - trust) * prior)
+    kept = np.argsort(-prior, kind="stable")[: min(settings.candidates, np.count_nonzero(prior))]
+    return boxes[kept], prior[kept]
+
+
+def _still(image: Arrays, given: NDArray | None, settings: Settings) -> tuple[NDArray, NDArray]:
     windows, objectness = image["windows"][:, :4].astype(float), image["windows"][:, 4]
-    if motion is not None:
-        return _moving(windows, motion, given, settings.candidates)
     boxes = windows[: settings.candidates] if given is None else given
     if settings.box_prior == "saliency":
         return boxes, agreement(image["saliency"] / 255, boxes)
