@@ -9,12 +9,11 @@ import av
 import numpy as np
 import scipy.io
 
-from coloc_dist.model.embedding import Features
 from coloc_dist.model.objective import pose
 from coloc_dist.recipes import make_recipe
 from coloc_dist.recipes.interface import Block
 from coloc_dist.settings import Settings
-from coloc_dist.stages.blocks import BLOCK_IMAGES
+from coloc_dist.stages.images import BLOCK_IMAGES
 from coloc_dist.workers import INLINE
 
 STRIDE = 5  # frames of a clip between those that are described
@@ -100,8 +99,5 @@ def _pose(images, shots, groups, settings):
         )
         blocks.append(block)
     learned = recipe.learn(blocks, INLINE)
-    parts = []
-    for block in blocks:
-        candidates, *vectors = recipe.propose(block, learned, zoom=None)
-        parts.append((candidates, *map(Features, vectors, recipe.histograms(block, candidates))))
-    return pose(*zip(*parts, strict=True), shots, groups, settings)
+    proposals = [recipe.add_histograms(recipe.propose(it, learned, None), it) for it in blocks]
+    return pose(proposals, shots, groups, settings)

@@ -1,7 +1,87 @@
-"""Box geometry. Boxes are `(boxes, 4)` arrays of half-open `x0, y0, x1, y1`."""
+"""The table of boxes that goes through every step, and box geometry.
+
+Corners are `(boxes, 4)` arrays of half-open `x0, y0, x1, y1`.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+
+@dataclass(frozen=True, slots=True)
+class Boxes:
+    """The boxes of one or more images, image after image.
+
+    Corners are fractions of the image until they are published, and pixels from then on.
+
+    >>> one = Boxes.of(np.array([[0, 0, 2, 2], [1, 1, 3, 3]]), np.array([0.9, 0.4]))
+    >>> both = Boxes.concatenate([one, one[[1]]])
+    >>> both.counts, both.image_of, both.image(1).score
+    (array([2, 1]), array([0, 0, 1]), array([0.4]))
+    """
+
+    xyxy: NDArray
+    score: NDArray
+    offsets: NDArray
+    """`(images + 1,)`: where each image's boxes start."""
+    data: Mapping[str, NDArray] = field(default_factory=dict)
+    """Further columns, each with a row for each box."""
+
+    @staticmethod
+    def of(xyxy: NDArray, score: NDArray, **data: NDArray) -> "Boxes":
+        """The boxes of one image."""
+        return Boxes(xyxy, score, np.array([0, len(xyxy)]), data)
+
+    @staticmethod
+    def concatenate(parts: Sequence["Boxes"]) -> "Boxes":
+        """The images of all parts, in order."""
+        columns = {
+            name: np.concatenate([part.arrays[name] for part in parts]) for name in parts[0].arrays
+        }
+        offsets = offsets_of(np.concatenate([part.counts for part in parts]))
+        return Boxes.from_arrays(columns | {"offsets": offsets})
+
+    @staticmethod
+    def from_arrays(arrays: Mapping[str, NDArray]) -> "Boxes":
+        data = dict(arrays)
+        return Boxes(data.pop("xyxy"), data.pop("score"), data.pop("offsets"), data)
+
+    @property
+    def arrays(self) -> dict[str, NDArray]:
+        return {"xyxy": self.xyxy, "score": self.score, "offsets": self.offsets, **self.data}
+
+    @property
+    def counts(self) -> NDArray:
+        """`(images,)`: how many boxes each image has."""
+        return np.diff(self.offsets)
+
+    @property
+    def image_of(self) -> NDArray:
+        """`(boxes,)`: the image that each box lies in."""
+        return np.repeat(np.arange(len(self.offsets) - 1), self.counts)
+
+    def image(self, index: int) -> "Boxes":
+        return self[self.offsets[index] : self.offsets[index + 1]]
+
+    def __getitem__(self, rows: Any) -> "Boxes":
+        """Some rows, by index or mask, as the boxes of one image."""
+        data = {name: column[rows] for name, column in self.data.items()}
+        return Boxes.of(self.xyxy[rows], self.score[rows], **data)
+
+    def __len__(self) -> int:
+        return len(self.xyxy)
+
+
+def offsets_of(counts: ArrayLike) -> NDArray:
+    """Where each run of rows starts, and then where the last one ends.
+
+    >>> offsets_of([2, 1])
+    array([0, 2, 3])
+    """
+    return np.concatenate([[0], np.cumsum(counts, dtype=int)])
 
 
 def area(boxes: NDArray) -> NDArray:

@@ -55,7 +55,7 @@ def choose(problem: Problem, settings: ModelSettings, workers: Workers = INLINE)
     smoothed = settings.video_model == "smoothed"
     boxes = cheapest(-result.relaxed)[kept] if smoothed else result.nearest
     if problem.images is None:
-        return Choice(boxes, kept, -problem.candidates.evidence, None, result)
+        return Choice(boxes, kept, -problem.evidence, None, result)
 
     costs = _marginal_costs(problem.joint, boxes, image_of)
     selected = cheapest(costs)  # a dropped image takes the box that it would add most cheaply

@@ -1,24 +1,15 @@
 """A class's features in a few hundred dimensions, block by block."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from coloc_dist.recipes.interface import Features
 from coloc_dist.workers import Workers
 
 BASIS_ROWS = 1024  # more rows give truer principal axes, at a cubic cost
-
-
-@dataclass(frozen=True)
-class Features:
-    """Descriptions of a block's boxes, or of its images."""
-
-    vectors: NDArray
-    """`(rows, d)`, in which Euclidean distance is meaningful."""
-    histograms: Callable[[], NDArray] | None = None
-    """Makes `(rows, d)` float32, each summing to 1. Where given, similarity is their χ²."""
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,20 @@
 """One objective for images, videos and noisy sets: f(z) = z'Hz + c'z."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from coloc_dist.boxes import Boxes
 from coloc_dist.model.discriminability import discriminability
-from coloc_dist.model.embedding import Embedding, Features, embed, within_images
+from coloc_dist.model.embedding import Embedding, embed, within_images
 from coloc_dist.model.operators import OverImages, Sum, Term, laplacian
 from coloc_dist.model.similarity import similarity
 from coloc_dist.model.temporal import TemporalSimilarity, position_and_size, temporal_edges
-from coloc_dist.recipes.interface import Candidates
+from coloc_dist.recipes.interface import Proposal
 from coloc_dist.settings.model import ModelSettings
 from coloc_dist.workers import INLINE, Workers
 
@@ -25,8 +27,9 @@ class Objective:
 
 @dataclass(frozen=True)
 class Problem:
-    candidates: Candidates
+    candidates: Boxes
     """Of the whole class."""
+    evidence: NDArray
     shots: NDArray
     joint: Objective
     images: Objective | None
@@ -37,47 +40,53 @@ class Problem:
 
 
 def pose(
-    parts: Sequence[Candidates],
-    box_features: Sequence[Features],
-    image_features: Sequence[Features],
+    proposals: Sequence[Proposal],
     shots: NDArray,
     groups: NDArray,
     settings: ModelSettings,
     workers: Workers = INLINE,
     temporal_similarity: TemporalSimilarity = position_and_size,
 ) -> Problem:
-    """The first three have an entry a block, the features as handles on the workers."""
-    candidates = concatenate(parts)
-    counts, size = candidates.counts, len(candidates.boxes)
+    """`proposals` are handles, one a block; `shots` and `groups` number the class's images."""
+    parts, evidences = zip(
+        *workers.map(attrgetter("candidates", "evidence"), proposals), strict=True
+    )
+    candidates, evidence = Boxes.concatenate(parts), np.concatenate(evidences)
+    counts, size = candidates.counts, len(candidates)
+    box_features = workers.keep(attrgetter("box_features"), proposals)
+    image_features = workers.keep(attrgetter("image_features"), proposals)
 
-    embedding = embed(box_features, [len(p.boxes) for p in parts], settings.dimensions, workers)
+    embedding = embed(box_features, [len(part) for part in parts], settings.dimensions, workers)
     # An image's boxes compete only with each other, so what they share is of no use to A.
     contrasts = within_images(embedding, [part.counts for part in parts], workers)
     terms = _appearance(embedding, contrasts, np.repeat(groups, counts), settings, workers)
-    c = -settings.prior_weight * np.log(np.maximum(candidates.prior.astype(float), 1e-12))
+    c = -settings.prior_weight * np.log(np.maximum(candidates.data["prior"].astype(float), 1e-12))
 
     edges = temporal_edges(
-        candidates.boxes, counts, shots, settings.edge_threshold, temporal_similarity
+        candidates.xyxy, counts, shots, settings.edge_threshold, temporal_similarity
     )
     if edges.nnz and settings.temporal and settings.video_model == "video":
         terms.append((settings.temporal, laplacian(edges + edges.T, size)))
 
     whole = embed(image_features, [len(p.counts) for p in parts], settings.dimensions, workers)
     if not settings.noise:
-        return Problem(candidates, shots, Objective(Sum(terms, size), c), None, edges, whole)
+        return Problem(
+            candidates, evidence, shots, Objective(Sum(terms, size), c), None, edges, whole
+        )
 
     images = _image_model(whole, groups, settings, workers)
     alpha = settings.image_weight
     H = Sum([*terms, (alpha, OverImages(images.H, counts))], size, alpha * images.H.diagonal())
-    doubt = alpha * images.c + settings.evidence_weight * _shortfall(candidates.evidence)
+    doubt = alpha * images.c + settings.evidence_weight * _shortfall(evidence)
     return Problem(
-        candidates, shots, Objective(H, c + np.repeat(doubt, counts)), images, edges, whole
+        candidates,
+        evidence,
+        shots,
+        Objective(H, c + np.repeat(doubt, counts)),
+        images,
+        edges,
+        whole,
     )
-
-
-def concatenate(parts: Sequence[Candidates]) -> Candidates:
-    columns = ([getattr(part, field.name) for part in parts] for field in fields(Candidates))
-    return Candidates(*map(np.concatenate, columns))
 
 
 def _appearance(

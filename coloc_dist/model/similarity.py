@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from coloc_dist.kernels import kernel
-from coloc_dist.model.embedding import Embedding, Features
+from coloc_dist.model.embedding import Embedding
+from coloc_dist.recipes.interface import Features
 from coloc_dist.workers import Workers
 
 PARTNERS = 8  # blocks that a block is compared with: truer neighbours against time

@@ -6,10 +6,11 @@ still or a sampled frame.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from numpy.typing import DTypeLike, NDArray
 
+from coloc_dist.boxes import Boxes
 from coloc_dist.workers import Workers
 
 Arrays = dict[str, NDArray]
@@ -45,38 +46,34 @@ class Block:
 
 
 @dataclass(frozen=True)
-class Candidates:
-    """A block's candidate boxes, image after image, each image's in the recipe's own order."""
+class Features:
+    """Descriptions of a block's boxes, or of its images."""
 
-    counts: NDArray
-    """`(images,)`: at least 1 each."""
-    boxes: NDArray
-    """`(boxes, 4)`."""
-    prior: NDArray
-    """`(boxes,)` in (0, 1]: belief in the box before the joint choice."""
-    score: NDArray
-    """`(boxes,)` in [0, 1]: confidence if chosen, comparable across the class, low in outsiders."""
-    instance: NDArray
-    """`(boxes,)` bool: fit to be reported as a further instance, if it lies off the chosen box."""
+    vectors: NDArray
+    """`(rows, d)`, in which Euclidean distance is meaningful."""
+    histograms: Callable[[], NDArray] | None = None
+    """Makes `(rows, d)` float32, each summing to 1. Where given, similarity is their χ²."""
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """What a recipe finds in one block."""
+
+    candidates: Boxes
+    """At least one an image, in the recipe's own order.
+
+    `score`, in [0, 1], is the confidence in a box if it is chosen. `data["prior"]`, in (0, 1], is
+    the belief in it before the joint choice. `data["instance"]` says whether it is fit to be
+    reported as a further instance.
+    """
     evidence: NDArray
     """`(images,)`: higher where the image seems to hold the object; any scale."""
-
-
-class Proposal(NamedTuple):
-    """A block's candidates, with features in which Euclidean distance is meaningful."""
-
-    candidates: Candidates
-    box_features: NDArray
-    """`(boxes, d)`."""
-    image_features: NDArray
-    """`(images, d)`."""
+    box_features: Features
+    image_features: Features
 
 
 Zoom = Callable[[Mapping[int, NDArray]], list[Arrays]]
 """From windows, by ascending index in the block, to what `extract_window` gives for each."""
-
-Histograms = Callable[[], NDArray] | None
-"""Makes `(rows, d)` float32, each summing to 1. They are large, so they are not stored."""
 
 
 class Recipe(Protocol):
@@ -105,5 +102,5 @@ class Recipe(Protocol):
     def propose(self, block: Block, learned: Arrays, zoom: Zoom) -> Proposal:
         """Find the candidates of one block."""
 
-    def histograms(self, block: Block, candidates: Candidates) -> tuple[Histograms, Histograms]:
-        """Of the boxes and of the images. Where a recipe has them, similarity is their χ²."""
+    def add_histograms(self, proposal: Proposal, block: Block) -> Proposal:
+        """Histograms are too large to store, so a recipe that has them adds them afterwards."""

@@ -1,8 +1,7 @@
 """Stage 4: find each image's candidate boxes and their features, block by block."""
 
-from dataclasses import asdict, fields
-
-from coloc_dist.recipes.interface import Arrays, Block, Candidates, Proposal
+from coloc_dist.boxes import Boxes
+from coloc_dist.recipes.interface import Arrays, Block, Features, Proposal
 from coloc_dist.stages import images, index
 from coloc_dist.stages.blocks import cut_blocks
 from coloc_dist.stages.job import Job
@@ -11,7 +10,13 @@ from coloc_dist.store.shards import Shards
 from coloc_dist.workers import INLINE, Workers
 
 BLOCKS_A_TASK = 1
-MEANINGS = {field.name: f"{field.name} of the candidates" for field in fields(Candidates)} | {
+MEANINGS = {
+    "xyxy": "`(boxes, 4)`: the candidates, in fractions of their images",
+    "offsets": "`(images + 1,)`: where each image's candidates start",
+    "score": "the confidence in a candidate if it is chosen",
+    "prior": "the belief in a candidate before the joint choice",
+    "instance": "whether a candidate may be a further instance",
+    "evidence": "how much an image seems to hold the object",
     "box_features": "`(boxes, d)`: what each candidate shows",
     "image_features": "`(images, d)`: what each image shows",
 }
@@ -30,13 +35,18 @@ def run(job: Job, workers: Workers = INLINE) -> None:
 def load(job: Job, shard: str) -> Proposal:
     """One block's. The stage's file lists the shards."""
     [arrays] = _shards(job).read([(shard, 0)], MEANINGS)
-    features = arrays.pop("box_features"), arrays.pop("image_features")
-    return Proposal(Candidates(**arrays), *features)
+    features = [Features(arrays.pop(name)) for name in ("box_features", "image_features")]
+    evidence = arrays.pop("evidence")
+    return Proposal(Boxes.from_arrays(arrays), evidence, *features)
 
 
 def _propose(block: Block, windows: Windows, model: Arrays) -> tuple[str, set[str]]:
-    candidates, box_features, image_features = windows.job.recipe.propose(block, model, windows)
-    arrays = asdict(candidates) | {"box_features": box_features, "image_features": image_features}
+    proposal = windows.job.recipe.propose(block, model, windows)
+    arrays = proposal.candidates.arrays | {
+        "evidence": proposal.evidence,
+        "box_features": proposal.box_features.vectors,
+        "image_features": proposal.image_features.vectors,
+    }
     return _shards(windows.job).write({}, [arrays], MEANINGS), windows.used
 
 

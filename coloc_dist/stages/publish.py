@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from coloc_dist.boxes import Boxes
 from coloc_dist.model.doubts import doubts
 from coloc_dist.model.instances import further_instances
 from coloc_dist.recipes.interface import Arrays
@@ -73,23 +74,24 @@ def _box_tables(
             "frame": pa.array([every_image[i].frame for i in row_image], pa.int32()),
         }
     )
-    starts = np.cumsum([0, *solution["counts"]])
-    owner = np.repeat(np.arange(len(every_image)), solution["counts"])
-    pixels = to_pixels(solution["boxes"], sizes[owner])
+    data = {name: solution[name] for name in ("prior", "instance")}
+    candidates = Boxes(solution["xyxy"], solution["score"], solution["offsets"], data)
+    starts, owner = candidates.offsets, candidates.image_of
+    pixels = to_pixels(candidates.xyxy, sizes[owner])
     examples = examples_of(job, every_image)
     given = np.array([boxes is not None for boxes in examples])
     boxed = np.array([boxes is not None and len(boxes) > 0 for boxes in examples])
     present = np.where(given, boxed, solution["present"])
 
     def ranked(image: int) -> list[int]:
-        own, chosen = slice(*starts[image : image + 2]), int(selected[image])
+        own, first = candidates.image(image), starts[image]
+        chosen = selected[image] - first
         if boxed[image]:
-            return [chosen, *(box for box in range(own.start, own.stop) if box != chosen)]
-        eligible = solution["instance"][own] & present[image]
-        further = further_instances(
-            solution["boxes"][own], solution["score"][own], eligible, chosen - own.start
-        )
-        return [chosen, *(own.start + box for box in further)]
+            further = [box for box in range(len(own)) if box != chosen]
+        else:
+            eligible = own.data["instance"] & present[image]
+            further = further_instances(own.xyxy, own.score, eligible, chosen)
+        return [first + box for box in (chosen, *further)]
 
     def rows_of(boxes: list, place: str) -> tuple[pa.Table, NDArray]:
         """A row for each of the boxes listed by row, with its place in that list."""

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
+from coloc_dist.boxes import Boxes
 from coloc_dist.model import choose, pose
-from coloc_dist.model.embedding import Features
 from coloc_dist.model.temporal import position_and_size, temporal_edges
-from coloc_dist.recipes.interface import Candidates, Proposal
+from coloc_dist.recipes.interface import Features, Proposal
 from coloc_dist.settings.model import ModelSettings
 
 BOXES = 4
@@ -18,22 +18,20 @@ def proposal(images, outsiders=(), boxes=None, prior=None):
     features = rng.normal(size=(images, BOXES, 24)).astype(np.float32)
     clean = ~np.isin(np.arange(images), outsiders)
     features[clean, 1] = 2 + 0.3 * features[clean, 1]
-    candidates = Candidates(
-        counts=np.full(images, BOXES),
-        boxes=np.tile([0.2, 0.2, 0.6, 0.6], (images * BOXES, 1)) if boxes is None else boxes,
-        prior=np.tile([0.6, 0.5, 0.3, 0.3], images) if prior is None else prior,
+    candidates = Boxes(
+        xyxy=np.tile([0.2, 0.2, 0.6, 0.6], (images * BOXES, 1)) if boxes is None else boxes,
         score=np.ones(images * BOXES),
-        instance=np.zeros(images * BOXES, bool),
-        evidence=rng.normal(clean, 0.05),
+        offsets=np.arange(images + 1) * BOXES,
+        data={"prior": np.tile([0.6, 0.5, 0.3, 0.3], images) if prior is None else prior},
     )
-    return Proposal(candidates, features.reshape(-1, 24), features.mean(1))
+    described = Features(features.reshape(-1, 24)), Features(features.mean(1))
+    return Proposal(candidates, rng.normal(clean, 0.05), *described)
 
 
 def chosen(made, shots=None, measure=position_and_size, **settings):
     shots = np.arange(len(made.candidates.counts)) if shots is None else shots
     settings = ModelSettings(**settings)
-    parts = [made.candidates], [Features(made.box_features)], [Features(made.image_features)]
-    return choose(pose(*parts, shots, shots, settings, temporal_similarity=measure), settings)
+    return choose(pose([made], shots, shots, settings, temporal_similarity=measure), settings)
 
 
 def test_the_quadratic_terms_overrule_a_wrong_prior():

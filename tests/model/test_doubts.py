@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from coloc_dist.boxes import Boxes
 from coloc_dist.model import choose, pose
 from coloc_dist.model.doubts import doubts, two_kinds
-from coloc_dist.model.embedding import Features
-from coloc_dist.recipes.interface import Candidates
+from coloc_dist.recipes.interface import Features, Proposal
 from coloc_dist.settings.model import ModelSettings
 from coloc_dist.workers import INLINE
 
@@ -16,10 +16,10 @@ def found(second_kind=0, score=0.8, groups=None):
     vectors[:second_kind] += 3
     ones = np.ones(IMAGES)
     boxes = np.tile([0.0, 0, 1, 1], (IMAGES, 1))
-    candidates = Candidates(ones.astype(int), boxes, ones, score * ones, ones < 0, ones)
-    described = [Features(vectors)]
+    candidates = Boxes(boxes, score * ones, np.arange(IMAGES + 1), {"prior": ones})
+    proposal = Proposal(candidates, ones, Features(vectors), Features(vectors))
     groups = np.arange(IMAGES) if groups is None else groups
-    problem = pose([candidates], described, described, groups, groups, ModelSettings())
+    problem = pose([proposal], groups, groups, ModelSettings())
     kinds = two_kinds(problem, choose(problem, ModelSettings()), groups, INLINE)
     return " ".join(doubts(candidates.score, groups, kinds, 0.5))
 

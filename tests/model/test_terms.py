@@ -5,9 +5,10 @@ import pytest
 
 from coloc_dist.model import similarity as similarity_module
 from coloc_dist.model.discriminability import discriminability
-from coloc_dist.model.embedding import Features, embed, within_images
+from coloc_dist.model.embedding import embed, within_images
 from coloc_dist.model.operators import OverImages, laplacian
 from coloc_dist.model.similarity import similarity
+from coloc_dist.recipes.interface import Features
 from coloc_dist.workers import INLINE
 
 

@@ -8,7 +8,6 @@ import pytest
 from coloc_dist.boxes import area, iou
 from coloc_dist.demo import paste, scene, scenery
 from coloc_dist.model import choose, pose
-from coloc_dist.model.embedding import Features
 from coloc_dist.recipes.interface import Block
 from coloc_dist.recipes.sift.recipe import Sift
 from coloc_dist.settings import Settings
@@ -40,12 +39,10 @@ def propose(recipe, stored, **guidance):
 
 
 def solve(recipe, stored, **guidance):
-    candidates, *vectors = propose(recipe, stored, **guidance)
-    features = map(Features, vectors, recipe.histograms(block_of(stored), candidates))
+    proposal = recipe.add_histograms(propose(recipe, stored, **guidance), block_of(stored))
     numbers = np.arange(len(stored))
-    problem = pose([candidates], *([it] for it in features), numbers, numbers, recipe.settings)
-    choice = choose(problem, recipe.settings)
-    return candidates.boxes[choice.selected], choice
+    choice = choose(pose([proposal], numbers, numbers, recipe.settings), recipe.settings)
+    return proposal.candidates.xyxy[choice.selected], choice
 
 
 def draw(label, count, width=160, height=120):
@@ -86,28 +83,28 @@ def test_any_image_has_a_valid_candidate(size, box_prior):
     proposal = propose(recipe, stored)
     found = proposal.candidates
     assert found.counts.min() >= 1
-    assert (area(found.boxes) > 0).all()
-    for values in (found.boxes, found.prior, found.score):
+    assert (area(found.xyxy) > 0).all()
+    for values in (found.xyxy, found.data["prior"], found.score):
         assert ((values >= 0) & (values <= 1)).all()
-    assert found.prior.all()
-    assert np.isfinite(proposal.box_features).all()
+    assert found.data["prior"].all()
+    assert np.isfinite(proposal.box_features.vectors).all()
 
 
 def test_features_are_pyramids_that_travel_small(fish):
     recipe = sift(candidates=5)
-    candidates, *vectors = propose(recipe, fish[0])
-    sent = pickle.dumps(recipe.histograms(block_of(fish[0]), candidates))
-    assert len(sent) < 10_000 * 16
-    for histograms, own, rows in zip(pickle.loads(sent), vectors, (80, 16), strict=True):
-        assert histograms().shape == (rows, 10_000)
-        np.testing.assert_allclose(histograms().sum(axis=1), 1, atol=1e-4)
-        np.testing.assert_allclose(np.linalg.norm(own, axis=1), 1, atol=1e-4)
+    proposal = recipe.add_histograms(propose(recipe, fish[0]), block_of(fish[0]))
+    for features, rows in [(proposal.box_features, 80), (proposal.image_features, 16)]:
+        sent = pickle.dumps(features.histograms)
+        assert len(sent) < 10_000 * 16
+        assert pickle.loads(sent)().shape == (rows, 10_000)
+        np.testing.assert_allclose(features.histograms().sum(axis=1), 1, atol=1e-4)
+        np.testing.assert_allclose(np.linalg.norm(features.vectors, axis=1), 1, atol=1e-4)
 
 
 def test_fewer_candidates_are_the_best_of_more(fish):
     few, many = (propose(sift(candidates=n), fish[0][:1]).candidates for n in (3, 200))
-    np.testing.assert_array_equal(few.boxes, many.boxes[:3])
-    assert (np.diff(many.prior) <= 0).all()
+    np.testing.assert_array_equal(few.xyxy, many.xyxy[:3])
+    assert (np.diff(many.data["prior"]) <= 0).all()
 
 
 @pytest.mark.parametrize("box_prior", ["objectness", "saliency"])
@@ -116,7 +113,7 @@ def test_given_boxes_are_the_candidates(fish, box_prior):
     given = [np.array([[0, 0, 0.2, 0.2], box]) for box in truth]
     recipe = sift(box_prior=box_prior, candidates=1)
     np.testing.assert_array_equal(
-        propose(recipe, stored, given=given).candidates.boxes, np.vstack(given)
+        propose(recipe, stored, given=given).candidates.xyxy, np.vstack(given)
     )
     np.testing.assert_array_equal(solve(recipe, stored, given=given)[0], truth)
 
@@ -138,8 +135,8 @@ def test_before_a_fixed_camera_candidates_lie_on_what_moves():
     motion[45:55, 10:30] = 1
     motion[:, 19:21] = 0  # a stripe that matches the scenery
     found = propose(sift(), list(map(sift().extract, [two_objects(0)])), motion=[motion]).candidates
-    overlaps = iou(found.boxes, np.array([[20, 90, 60, 110]]) / UNIT)[:, 0]
-    assert overlaps[found.prior.argmax()] == pytest.approx(1)
+    overlaps = iou(found.xyxy, np.array([[20, 90, 60, 110]]) / UNIT)[:, 0]
+    assert overlaps[found.data["prior"].argmax()] == pytest.approx(1)
     assert overlaps.min() >= 0.5
 
 

@@ -127,7 +127,9 @@ def test_zoom_windows_are_extracted_once(tmp_path, monkeypatch, backbone):
     monkeypatch.setattr(windows, "read_pictures", None)
     propose.run(job)
     [second] = job.files.read_json("propose")
-    assert (propose.load(job, first).box_features == propose.load(job, second).box_features).all()
+    assert (
+        propose.load(job, first).candidates.xyxy == propose.load(job, second).candidates.xyxy
+    ).all()
 
 
 def test_the_stages_import_no_dask():

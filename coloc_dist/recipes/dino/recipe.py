@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from coloc_dist.boxes import area
+from coloc_dist.boxes import Boxes, area, offsets_of
 from coloc_dist.recipes.dino import generic
 from coloc_dist.recipes.dino.backbone import Backbone
 from coloc_dist.recipes.dino.backbone.patches import PATCH
@@ -15,7 +15,7 @@ from coloc_dist.recipes.dino.direction import learn_direction
 from coloc_dist.recipes.dino.moments import moments, whitened
 from coloc_dist.recipes.dino.search import motion_focus, search, search_window, window_around
 from coloc_dist.recipes.dino.view import STORED, View, describe
-from coloc_dist.recipes.interface import Arrays, Block, Candidates, Proposal, Stored, Zoom
+from coloc_dist.recipes.interface import Arrays, Block, Features, Proposal, Stored, Zoom
 from coloc_dist.settings import Settings
 from coloc_dist.workers import Workers
 
@@ -68,12 +68,16 @@ class Dino:
         ]
         boxes, prior, score, instance, described = map(np.concatenate, zip(*rows, strict=True))
         score = score * learned["trust"]
-        counts = np.array([len(row.boxes) for row in rows])
-        candidates = Candidates(counts, boxes, prior, score, instance, np.array(evidence))
-        return Proposal(candidates, whitened(described), np.array(summaries))
+        offsets = offsets_of([len(row.boxes) for row in rows])
+        return Proposal(
+            Boxes(boxes, score, offsets, {"prior": prior, "instance": instance}),
+            np.array(evidence),
+            Features(whitened(described)),
+            Features(np.array(summaries)),
+        )
 
-    def histograms(self, block: Block, candidates: Candidates) -> tuple[None, None]:
-        return None, None
+    def add_histograms(self, proposal: Proposal, block: Block) -> Proposal:
+        return proposal
 
     def _describe(self, pixels: NDArray, patches: int) -> Arrays:
         [encoded] = Backbone(self.settings).encode([pixels], patches)

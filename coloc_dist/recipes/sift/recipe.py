@@ -1,21 +1,14 @@
 """The papers' recipe: objectness candidates, described by pyramids of dense SIFT words."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from coloc_dist.recipes.interface import (
-    Arrays,
-    Block,
-    Candidates,
-    Histograms,
-    Proposal,
-    Stored,
-    Zoom,
-)
+from coloc_dist.boxes import Boxes, offsets_of
+from coloc_dist.recipes.interface import Arrays, Block, Features, Proposal, Stored, Zoom
 from coloc_dist.recipes.sift.candidates import candidates
 from coloc_dist.recipes.sift.cues import Cues, shrink, to_lab
 from coloc_dist.recipes.sift.descriptors import dense_sift
@@ -76,8 +69,8 @@ class Sift:
 
     def propose(self, block: Block, learned: Arrays, zoom: Zoom) -> Proposal:
         maps, boxes, priors = self._candidates(block)
-        counts = np.array([len(own) for own in boxes])
-        starts = np.cumsum(counts) - counts
+        offsets = offsets_of([len(own) for own in boxes])
+        starts = offsets[:-1]
         described = self._describe(maps, boxes)
 
         prior = np.concatenate(priors)
@@ -89,16 +82,21 @@ class Sift:
         instance = np.zeros(len(prior), bool)  # a runner-up off the chosen box is mostly clutter
         evidence = np.add.reduceat(prior * likeness, starts) / np.add.reduceat(prior, starts)
         return Proposal(
-            Candidates(counts, np.concatenate(boxes), prior, score, instance, evidence),
-            described,
-            self._describe(maps, [WHOLE] * len(maps)),
+            Boxes(np.concatenate(boxes), score, offsets, {"prior": prior, "instance": instance}),
+            evidence,
+            Features(described),
+            Features(self._describe(maps, [WHOLE] * len(maps))),
         )
 
-    def histograms(self, block: Block, candidates: Candidates) -> tuple[Histograms, Histograms]:
-        maps = [image["words"] for image in block.load()]
-        boxes = np.split(candidates.boxes, np.cumsum(candidates.counts)[:-1])
-        whole = [WHOLE] * len(maps)
-        return partial(self._histograms, maps, boxes), partial(self._histograms, maps, whole)
+    def add_histograms(self, proposal: Proposal, block: Block) -> Proposal:
+        count = partial(self._histograms, [image["words"] for image in block.load()])
+        boxes = np.split(proposal.candidates.xyxy, proposal.candidates.offsets[1:-1])
+        whole = [WHOLE] * len(block)
+        return replace(
+            proposal,
+            box_features=Features(proposal.box_features.vectors, partial(count, boxes)),
+            image_features=Features(proposal.image_features.vectors, partial(count, whole)),
+        )
 
     def _candidates(self, block: Block) -> tuple[list[NDArray], list[NDArray], list[NDArray]]:
         """Each image's word map, boxes and priors."""
