@@ -13,7 +13,7 @@ import av
 import numpy as np
 from PIL import Image
 
-from coloc_dist.sources import ClassSource, decode, find_classes, fingerprint, list_items, split
+from coloc_dist.io import ClassSource, decode, find_classes, fingerprint, list_items, split
 
 rng = np.random.default_rng(0)
 

@@ -16,9 +16,9 @@ import numpy as np
 import pyarrow as pa
 from PIL import Image
 
-from coloc_dist.evaluation import evaluate, read_truth
-from coloc_dist.outputs.export import export
-from coloc_dist.outputs.report import report
+from coloc_dist import evaluate, read_truth
+from coloc_dist.exports.export import export
+from coloc_dist.reports.report import report
 from coloc_dist.store.records import ClassRecord
 from coloc_dist.store.run import Run
 from coloc_dist.store.tables import CORNERS, SCHEMAS

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 from coloc_dist.errors import ColocError
 
 if TYPE_CHECKING:
+    from coloc_dist.annotations import read_truth
     from coloc_dist.api.running import apply, colocalize, submit
     from coloc_dist.api.submission import Result, Submission
-    from coloc_dist.evaluation import evaluate, read_truth
-    from coloc_dist.outputs.export import export
-    from coloc_dist.outputs.report import report
+    from coloc_dist.evaluation import evaluate
+    from coloc_dist.exports.export import export
+    from coloc_dist.reports.report import report
     from coloc_dist.store.run import Run
 
 __all__ = [
@@ -31,9 +32,10 @@ __all__ = [
 _HOMES = {
     "api.running": ["apply", "colocalize", "submit"],
     "api.submission": ["Result", "Submission"],
-    "evaluation": ["evaluate", "read_truth"],
-    "outputs.export": ["export"],
-    "outputs.report": ["report"],
+    "annotations": ["read_truth"],
+    "evaluation": ["evaluate"],
+    "exports.export": ["export"],
+    "reports.report": ["report"],
     "store.run": ["Run"],
 }
 

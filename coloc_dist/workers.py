@@ -50,7 +50,7 @@ def chunks(things: Sequence[T], size: int) -> list[Sequence[T]]:
     return [things[start : start + size] for start in range(0, len(things), size)]
 
 
-def request_each(request: Callable[..., T], things: Iterable, together: bool = True) -> list[T]:
+def thread_map(request: Callable[..., T], things: Iterable, together: bool = True) -> list[T]:
     """Map a function that mostly waits for storage, on several threads if `together`."""
     with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
         return list((pool.map if together else map)(request, things))

@@ -8,12 +8,12 @@ Only the pixels are read. A few hundred varied photos are enough.
 import argparse
 from pathlib import Path
 
+from coloc_dist.io import read_pictures
+from coloc_dist.io.names import role_of
 from coloc_dist.recipes.dino import generic
 from coloc_dist.recipes.dino.recipe import Dino
 from coloc_dist.recipes.dino.view import View
 from coloc_dist.settings import Settings
-from coloc_dist.sources import read_pictures
-from coloc_dist.sources.names import role_of
 
 MOST_PHOTOS = 2000  # their tokens are held at once, in about 4 GB
 

@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 
 from coloc_dist import ColocError, colocalize, evaluate, read_truth, submit
-from coloc_dist.evaluation import Truth
-from coloc_dist.sources import find_classes, list_items
+from coloc_dist.annotations import Truth
+from coloc_dist.io import find_classes, list_items
 from jobs.imagenet_figures import write_figures
 
 PROTOCOLS = {"paper": {"recipe": "sift", "preset": "imagenet"}, "default": {}}

@@ -7,7 +7,8 @@ from typing import Any
 from xml.etree import ElementTree
 
 from coloc_dist import ColocError, colocalize, evaluate
-from coloc_dist.evaluation import Evaluation, Truth
+from coloc_dist.annotations import Truth
+from coloc_dist.evaluation import Evaluation
 
 
 def parser_for(description: str | None) -> argparse.ArgumentParser:

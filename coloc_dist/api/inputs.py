@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from coloc_dist.errors import ColocError
-from coloc_dist.sources import ClassSource, find_classes
-from coloc_dist.sources.names import role_of
-from coloc_dist.sources.storage import absolute
+from coloc_dist.io import ClassSource, find_classes
+from coloc_dist.io.names import role_of
+from coloc_dist.io.storage import absolute
 from coloc_dist.store.files import Folder, file_stem
 
 Path: TypeAlias = str | os.PathLike[str]

@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Collection
 
-from coloc_dist.sources import ClassSource, exists, public
+from coloc_dist.io import ClassSource, exists, public
 from coloc_dist.store.run import Run
 
 

@@ -13,8 +13,8 @@ from coloc_dist.api.retiring import departed_classes
 from coloc_dist.api.submission import Result, Scratch, Submission
 from coloc_dist.api.user_boxes import Boxes, read_user_boxes, source_of
 from coloc_dist.errors import ColocError
+from coloc_dist.io import ClassSource, forget_archives, public
 from coloc_dist.settings import Settings
-from coloc_dist.sources import ClassSource, forget_archives, public
 from coloc_dist.stages.code import code_digest
 from coloc_dist.stages.index import is_finished
 from coloc_dist.stages.job import Job
@@ -24,11 +24,11 @@ from coloc_dist.store.directory import open_for_writing, resumed, retire
 from coloc_dist.store.examples import add_examples
 from coloc_dist.store.files import Folder
 from coloc_dist.store.run import Run
-from coloc_dist.workers import request_each
+from coloc_dist.workers import thread_map
 
 if TYPE_CHECKING:
+    from coloc_dist.cluster.clients import Client
     from coloc_dist.model.temporal import TemporalSimilarity
-    from coloc_dist.pipeline.cluster import Client
 
 logger = logging.getLogger(__name__)
 
@@ -91,19 +91,21 @@ def submit(
     """
     _check_cluster_options(client, scheduler, workers)
     only = [only] if isinstance(only, str) else list(only)
-    teacher = None if learned_in is None else Run.open(learned_in)
-    chosen = Settings.of(**settings) if teacher is None else _applied(teacher, settings)
+    source_run = None if learned_in is None else Run.open(learned_in)
+    chosen = Settings.of(**settings) if source_run is None else _applied(source_run, settings)
     scratch = None
     if out is None:
         out = (scratch := Scratch()).path
     folder = Folder.at(out)
-    if teacher and teacher.folder == folder:
+    if source_run and source_run.folder == folder:
         raise ColocError("The applied run would be replaced. Give --out a new folder.")
     forget_archives()
     inputs = gather(sources, folder, chosen.frame_folders)
-    classes = _taught(inputs.classes, teacher, only) if teacher else select(inputs.classes, only)
+    classes = (
+        _taught(inputs.classes, source_run, only) if source_run else select(inputs.classes, only)
+    )
     user = read_user_boxes(examples, boxes, inputs)
-    recorded = _recorded(chosen, temporal_similarity, teacher)
+    recorded = _recorded(chosen, temporal_similarity, source_run)
 
     def job(run: Run, source: ClassSource) -> Job:
         label = source.label
@@ -115,28 +117,32 @@ def submit(
             chosen,
             tuple(kept),
             user.candidates.get(label),
-            teacher.learned(label) if teacher else None,
+            source_run.learned(label) if source_run else None,
             temporal_similarity,
             sources=tuple(map(public, source.origins)),
             annotations=tuple(sorted(annotations)),
         )
 
-    held = {source.label for source in inputs.classes} | set(teacher.labels() if teacher else ())
+    held = {source.label for source in inputs.classes} | set(
+        source_run.labels() if source_run else ()
+    )
     with ExitStack() as resources:
         is_embedded = client is None and scheduler is None
         run, earlier, link = resumed(folder, recorded), None, None
         if run and is_embedded and all(is_finished(job(run, it), it) for it in classes):
             futures, progress = _finished(run, classes), Progress({})
         else:
-            from coloc_dist.pipeline import checks, study  # Dask is slow to import
+            from coloc_dist.cluster import checks, scheduling  # Dask is slow to import
 
-            client = study.connect(resources, client, scheduler, workers, dashboard, chosen)
+            client = scheduling.connect(resources, client, scheduler, workers, dashboard, chosen)
             run, earlier = open_for_writing(folder, recorded)
             inputs.save_arrays()
             if not is_embedded:
-                checks.check_sight(client, run, classes)
-            jobs = request_each(lambda it: (job(run, it), it), classes, not folder.is_local)
-            started = resources.enter_context(study.Study(client, jobs, drop_features))
+                checks.check_paths_visible(client, run, classes)
+            jobs = thread_map(lambda it: (job(run, it), it), classes, not folder.is_local)
+            started = resources.enter_context(
+                scheduling.ClassScheduler(client, jobs, drop_features)
+            )
             futures, progress = started.futures, started.progress
             link = client.dashboard_link if dashboard else None
         if retired := departed_classes(run, inputs.classes, held):
@@ -169,39 +175,39 @@ def _check_cluster_options(client: object, scheduler: str | None, workers: int |
 
 
 def _recorded(
-    settings: Settings, measure: "TemporalSimilarity | None", teacher: Run | None
+    settings: Settings, measure: "TemporalSimilarity | None", source_run: Run | None
 ) -> dict[str, Any]:
     """All that the results of one run directory have in common, as it will read back."""
     others = {
         "code": code_digest(*result_modules(settings)),
         "weights_sha256": weights_digest(settings),
         "temporal_similarity": function_digest(measure),
-        "learned_in": teacher and str(teacher.folder),
+        "learned_in": source_run and str(source_run.folder),
     }
     return json.loads(json.dumps(settings.in_effect() | {n: v for n, v in others.items() if v}))
 
 
-def _applied(teacher: Run, given: dict[str, Any]) -> Settings:
-    """The teacher's settings, less the terms that tie an image to the others."""
-    if teacher.settings["recipe"] != "dino":
-        raise ColocError(f"{teacher.folder} is a sift run. Only a dino run learns its classes.")
+def _applied(source_run: Run, given: dict[str, Any]) -> Settings:
+    """The source_run's settings, less the terms that tie an image to the others."""
+    if source_run.settings["recipe"] != "dino":
+        raise ColocError(f"{source_run.folder} is a sift run. Only a dino run learns its classes.")
     inherited = {
-        name: value for name, value in teacher.settings.items() if name in Settings.model_fields
+        name: value for name, value in source_run.settings.items() if name in Settings.model_fields
     }
     alone = {"similarity": 0, "discriminability": 0, "noise": 0, "frame_folders": False}
     return Settings.of(**inherited | alone | given)
 
 
-def _taught(classes: list[ClassSource], teacher: Run, only: Sequence[str]) -> list[ClassSource]:
+def _taught(classes: list[ClassSource], source_run: Run, only: Sequence[str]) -> list[ClassSource]:
     """Classes keep their labels. A single class of another name gets each class asked for."""
-    learned = [it.label for it in teacher.records() if it.state == "done" and it.images]
+    learned = [it.label for it in source_run.records() if it.state == "done" and it.images]
     if len(classes) == 1 and (only or (classes[0].label not in learned and len(learned) == 1)):
         classes = [replace(classes[0], label=label) for label in dict.fromkeys(only or learned)]
     classes = select(classes, only)
     for source in classes:
         if source.label not in learned:
             raise ColocError(
-                f"{teacher.folder} has not learned {source.label!r}. "
+                f"{source_run.folder} has not learned {source.label!r}. "
                 f"Name one of its classes with --only, such as {', '.join(learned[:8])}."
             )
     return classes

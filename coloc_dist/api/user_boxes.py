@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike
 
 from coloc_dist.api.inputs import UNNAMED, Inputs, Path
 from coloc_dist.errors import ColocError, Unreadable
-from coloc_dist.sources import Item, decode, fingerprint, list_items, public, split
-from coloc_dist.sources.storage import absolute
+from coloc_dist.io import Item, decode, fingerprint, list_items, public, split
+from coloc_dist.io.storage import absolute
 from coloc_dist.store.examples import Example
 
 if TYPE_CHECKING:
-    from coloc_dist.evaluation import Truth
+    from coloc_dist.annotations import Truth
 
 BoxesInOrder: TypeAlias = Sequence[ArrayLike | None]
 Boxes: TypeAlias = "Path | Truth | BoxesInOrder | Mapping[str, BoxesInOrder]"
@@ -117,7 +117,7 @@ def _read(
 
 
 def _truth(boxes: Any, inputs: Inputs) -> "Truth":
-    from coloc_dist.evaluation import Truth, read_truth
+    from coloc_dist.annotations import Truth, read_truth
 
     if isinstance(boxes, Truth):
         return boxes
@@ -127,7 +127,7 @@ def _truth(boxes: Any, inputs: Inputs) -> "Truth":
 
 
 def _in_order(boxes: Mapping[str, BoxesInOrder], listed: Mapping[str, list[str]]) -> "Truth":
-    from coloc_dist.evaluation.truth import NO_CLASS, ROW, STILL, Truth
+    from coloc_dist.annotations.truth import NO_CLASS, ROW, STILL, Truth
 
     images: dict[str, int] = {}
     rows = []

@@ -82,7 +82,7 @@ def run(
     """Box the common object of each class. The same command again carries on."""
     settings = given_settings(settings, config)
     Settings.of(**settings)  # a bad option is refused before anything slow is imported
-    from coloc_dist.cli.following import follow
+    from coloc_dist.cli.progress import follow
 
     follow(
         sources,
@@ -111,7 +111,7 @@ def apply(
     **settings: Any,
 ) -> None:
     """Box new images or videos with the classes that a dino run learned."""
-    from coloc_dist.cli.following import follow
+    from coloc_dist.cli.progress import follow
 
     cluster = {"workers": workers, "scheduler": scheduler}
     follow(
@@ -182,7 +182,7 @@ def demo(
     workers: Workers = None,
 ) -> None:
     """Draw some images, box their common objects and score the boxes. Downloads nothing."""
-    from coloc_dist.cli.following import follow
+    from coloc_dist.cli.progress import follow
     from coloc_dist.demo import write_demo
 
     images, truth = write_demo(out)

@@ -9,10 +9,10 @@ from itertools import islice
 
 import pyarrow as pa
 
+from coloc_dist.annotations.reading import read_truth
+from coloc_dist.annotations.truth import ANY_LABEL, Truth
 from coloc_dist.errors import ColocError
-from coloc_dist.evaluation.reading import read_truth
 from coloc_dist.evaluation.scoring import KEPT, score_class
-from coloc_dist.evaluation.truth import ANY_LABEL, Truth
 from coloc_dist.store.run import Run
 from coloc_dist.text import Cell, text_table
 

@@ -9,9 +9,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from coloc_dist.annotations.truth import Truth
 from coloc_dist.boxes import iou
 from coloc_dist.evaluation.metrics import average_precision, found_instances, percent
-from coloc_dist.evaluation.results import (
+from coloc_dist.settings import Settings
+from coloc_dist.store.results import (
     Result,
     between,
     by_path,
@@ -19,8 +21,6 @@ from coloc_dist.evaluation.results import (
     neighbours,
     read_results,
 )
-from coloc_dist.evaluation.truth import Truth
-from coloc_dist.settings import Settings
 from coloc_dist.store.run import Run
 
 HIT, TIGHT = 0.5, 0.75

@@ -7,8 +7,8 @@ import cv2
 from numpy.typing import NDArray
 
 from coloc_dist.errors import Changed, ColocError, Unreachable, Unreadable
-from coloc_dist.sources import Item, Picture, Span, decode, fingerprint, prefetching, split
-from coloc_dist.sources.duplicates import THUMBNAIL_SIZE
+from coloc_dist.io import Item, Picture, Span, decode, fingerprint, prefetching, split
+from coloc_dist.io.duplicates import THUMBNAIL_SIZE
 from coloc_dist.stages import images, index
 from coloc_dist.stages.images import Content
 from coloc_dist.stages.index import Input

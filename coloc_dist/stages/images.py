@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from coloc_dist.sources.duplicates import near_copies, signatures
+from coloc_dist.io.duplicates import near_copies, signatures
 from coloc_dist.stages.job import Job
 from coloc_dist.store.shards import Entry, Shards
 from coloc_dist.workers import Workers

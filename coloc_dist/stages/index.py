@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from coloc_dist.errors import ColocError, Unreachable, Unreadable
-from coloc_dist.sources import (
+from coloc_dist.io import (
     ClassSource,
     Item,
     files_of,
@@ -16,7 +16,7 @@ from coloc_dist.sources import (
     prefetching,
     public,
 )
-from coloc_dist.sources.items import Kind
+from coloc_dist.io.items import Kind
 from coloc_dist.stages.code import code_digest
 from coloc_dist.stages.job import Job
 from coloc_dist.stages.keys import stage_keys

@@ -15,7 +15,7 @@ from coloc_dist.store.run import Run
 from coloc_dist.store.stage_files import StageFiles
 
 if TYPE_CHECKING:
-    from coloc_dist.evaluation.truth import Truth
+    from coloc_dist.annotations.truth import Truth
     from coloc_dist.model.temporal import TemporalSimilarity
     from coloc_dist.recipes.interface import Recipe
     from coloc_dist.store.shards import Shards

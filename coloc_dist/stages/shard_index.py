@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 
 from coloc_dist.store.shards import Shards
 from coloc_dist.store.stage_files import Damaged
-from coloc_dist.workers import request_each
+from coloc_dist.workers import thread_map
 
 
 class ShardIndex:
@@ -25,7 +25,7 @@ class ShardIndex:
         """The keys that are neither stored nor being extracted. The caller extracts them."""
         with self._changed:
             if not self._loaded:  # only now: a run with nothing to extract never pays for it
-                request_each(lambda shard: self._read(shards, shard), shards.names())
+                thread_map(lambda shard: self._read(shards, shard), shards.names())
                 self._loaded = True
             own = [key for key in keys if key not in self._shard_of and key not in self._claimed]
             self._claimed.update(own)

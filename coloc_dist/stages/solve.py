@@ -1,6 +1,5 @@
 """Stage 5: choose one candidate in each image, for the whole class jointly."""
 
-
 import numpy as np
 
 from coloc_dist.model import choose, pose

@@ -10,15 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coloc_dist.errors import Unreachable
+from coloc_dist.io import prefetching, read_pictures
 from coloc_dist.recipes.interface import Arrays
-from coloc_dist.sources import prefetching, read_pictures
 from coloc_dist.stages.extract import InputsLost
 from coloc_dist.stages.images import Image
 from coloc_dist.stages.index import Input
 from coloc_dist.stages.job import Job
 from coloc_dist.store.shards import Entry, Shards, Slot
 from coloc_dist.store.stage_files import Damaged
-from coloc_dist.workers import request_each
+from coloc_dist.workers import thread_map
 
 
 @dataclass
@@ -81,7 +81,7 @@ def windows_by_block(
             for row, key in enumerate(shards.entries(shard)):
                 cached[key.partition(" ")[0]][key] = shard, row
 
-    request_each(read, shards.names())
+    thread_map(read, shards.names())
     return [
         Windows(
             job,

@@ -18,7 +18,7 @@ from fsspec.implementations.local import LocalFileSystem
 from numpy.typing import NDArray
 
 from coloc_dist.errors import ColocError
-from coloc_dist.sources import public
+from coloc_dist.io import public
 
 
 def digest(value: Any) -> str:

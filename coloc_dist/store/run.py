@@ -17,7 +17,7 @@ from coloc_dist.errors import ColocError
 from coloc_dist.store.files import Folder, file_stem, pack_arrays, unpack_arrays
 from coloc_dist.store.records import FORMAT_VERSION, ClassRecord, RunRecord
 from coloc_dist.store.tables import SCHEMAS, read_parquet, to_parquet
-from coloc_dist.workers import request_each
+from coloc_dist.workers import thread_map
 
 _SAVED_ARRAY = re.compile(r"/(inputs/[^/]+/\d{6,}-[0-9a-f]{12}\.png)$")
 
@@ -104,7 +104,7 @@ class Run:
         """Every class, by label, but for those `without`."""
         left_out = {f"{file_stem(label)}.json" for label in without}
         names = [name for name in (self.folder / "classes").names() if name not in left_out]
-        records = filter(None, request_each(self._record, names, not self.folder.is_local))
+        records = filter(None, thread_map(self._record, names, not self.folder.is_local))
         return sorted(records, key=lambda record: record.label)
 
     def labels(self) -> list[str]:
@@ -148,10 +148,10 @@ class Run:
             place, _, name = file.partition("/")
             (self.folder / place).write(name, data)
         checksums = {file: zlib.crc32(data) for file, data in files.items()}
-        self.note(record := record.model_copy(update={"checksums": checksums}))
+        self.write_record(record := record.model_copy(update={"checksums": checksums}))
         return record
 
-    def note(self, record: ClassRecord) -> None:
+    def write_record(self, record: ClassRecord) -> None:
         self.check_current()
         name = f"{file_stem(record.label)}.json"
         (self.folder / "classes").write(name, record.model_dump_json().encode())

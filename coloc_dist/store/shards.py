@@ -21,7 +21,7 @@ from zarr.storage import FsspecStore, LocalStore
 
 from coloc_dist.store.files import Folder
 from coloc_dist.store.stage_files import Damaged
-from coloc_dist.workers import request_each
+from coloc_dist.workers import thread_map
 
 CHUNK_BYTES = 2**21  # smaller chunks waste less on a partial read, and make more files
 
@@ -56,7 +56,7 @@ class Shards:
         try:
             store = self._store(shard)
             zarr.create_group(store)
-            request_each(
+            thread_map(
                 lambda name: _write_array(store, name, [row[name] for row in rows], meanings[name]),
                 meanings if rows else (),
                 self.folder.fs.async_impl,
@@ -92,7 +92,7 @@ class Shards:
             except (FileNotFoundError, KeyError, TypeError, ValueError) as error:
                 raise Damaged(f"{name} of shard {shard}: {error}") from None
 
-        request_each(fill, product(names, rows), self.folder.fs.async_impl)
+        thread_map(fill, product(names, rows), self.folder.fs.async_impl)
         return [found[slot] for slot in slots]
 
     def is_whole(self, shard: str, names: Iterable[str]) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from coloc_dist.errors import ColocError
-from coloc_dist.sources import Item, fingerprint
+from coloc_dist.io import Item, fingerprint
 from coloc_dist.store.records import ClassRecord
 from coloc_dist.store.run import Run
 from coloc_dist.store.tables import CORNERS, SCHEMAS

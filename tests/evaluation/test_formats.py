@@ -10,8 +10,8 @@ import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
+from coloc_dist.annotations import read_truth, reading
 from coloc_dist.errors import ColocError
-from coloc_dist.evaluation import read_truth, reading
 
 BOX = [10, 20, 50, 60]
 

@@ -3,8 +3,8 @@ import unicodedata
 
 import pytest
 
-from coloc_dist.evaluation.formats.annotation import Annotation
-from coloc_dist.evaluation.reading import collect
+from coloc_dist.annotations.annotation import Annotation
+from coloc_dist.annotations.reading import collect
 
 
 def truth_of(*entries):

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from coloc_dist import Run
+from coloc_dist.io import find_classes
 from coloc_dist.settings import Settings
-from coloc_dist.sources import find_classes
 from coloc_dist.stages import code, extract, fit, index, propose, publish, solve, windows
 from coloc_dist.stages.job import Job
 from coloc_dist.stages.keys import FIRST_READ_BY, function_digest, stage_keys
@@ -76,10 +76,10 @@ def test_what_a_change_repeats(change, stages):
     [
         ("recipes/sift/fitted.npz", ORDER[1:]),
         ("recipes/sift/descriptors.py", ORDER[1:]),
-        ("sources/images.py", ORDER),
+        ("io/images.py", ORDER),
         ("solver/trellis.py", ORDER[5:]),
         ("recipes/dino/generic.npz", []),
-        ("outputs/export.py", []),
+        ("exports/export.py", []),
     ],
 )
 def test_what_other_code_repeats(tmp_path, monkeypatch, file, stages):

@@ -1,0 +1,142 @@
+"""Tables with a box in each row, and Kaggle's and Label Studio's with all of an image's."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from coloc_dist.annotations.annotation import (
+    FRACTIONS,
+    Annotation,
+    beside,
+    corners,
+    frame_number,
+    malformed,
+    number,
+)
+from coloc_dist.annotations.coco import studio_regions
+from coloc_dist.annotations.truth import ANY_LABEL
+from coloc_dist.errors import ColocError
+from coloc_dist.io import manifest, read_table
+from coloc_dist.store.tables import CORNERS
+
+PATH = {"path": [*manifest.REQUIRED["path"], "image name", "image id", "img"]}
+COLUMNS = {
+    "label": [*manifest.REQUIRED["label"], "label name", "category name", "class id"],
+    "frame": ["frame index", "frame number", "frame id"],
+    "x0": ["xmin", "left", "xtl", "x", "bbox x"],
+    "y0": ["ymin", "top", "ytl", "y", "bbox y"],
+    "x1": ["xmax", "right", "xbr"],
+    "y1": ["ymax", "bottom", "ybr"],
+    "x2": [],
+    "y2": [],
+    "w": ["bbox width", "box width"],
+    "h": ["bbox height", "box height"],
+    "width": [],
+    "height": [],
+    "image_width": ["img width"],
+    "image_height": ["img height"],
+    "prediction_string": [],
+}
+# The columns of a box, and whether its last two are a size. The first that a table has is used.
+LAYOUTS = [
+    (CORNERS, False),
+    (["x1", "y1", "x2", "y2"], False),
+    (["x0", "y0", "w", "h"], True),
+    (["x0", "y0", "width", "height"], True),
+]
+_GUARDED_FORMULA = re.compile(r"^'(?=\s*[-=+@])")  # as spreadsheets and our exports write it
+
+
+class _NoBoxes(ColocError):
+    """A table of something else, such as a manifest beside the truth."""
+
+
+def read(files: Iterable[tuple[str, bytes]]) -> Iterator[Annotation]:
+    complaints, tables = [], 0
+    for path, _ in files:
+        tables += 1
+        try:
+            yield from _read(path)
+        except _NoBoxes as complaint:
+            complaints.append(complaint)
+    if complaints and len(complaints) == tables:
+        raise complaints[0]
+
+
+def _read(path: str) -> Iterator[Annotation]:
+    table = read_table(path, PATH, COLUMNS)
+    present = set(table.column_names)
+    box, sized = next((layout for layout in LAYOUTS if present >= {*layout[0]}), ([], False))
+    in_json = "label" in present and pc.any(pc.starts_with(table["label"], "[{")).as_py()
+    if not (box or in_json or "prediction_string" in present):
+        missing = [name for name in CORNERS if name not in present]
+        raise _NoBoxes(
+            f"{path} has no column {' or '.join(missing)}. Truth needs path, label, x0, y0, x1, y1."
+        )
+    sizes = (["image_width", "image_height"], ["width", "height"])
+    size = next((names for names in sizes if present - {*box} >= {*names}), [])
+    _refuse_thousands(path, table, box + size)
+    fractions = bool(box) and all(_all_match(table[name], _AT_MOST_ONE) for name in box)
+    for batch in table.to_batches(max_chunksize=10_000):
+        for row in batch.to_pylist():
+            try:
+                if not row["path"]:
+                    raise KeyError("the image's path")
+                if box:
+                    yield _one_box(path, row, box, sized, size, fractions)
+                elif in_json:
+                    yield studio_regions(path, row["path"], json.loads(row["label"] or "[]"))
+                else:
+                    yield _kaggle(path, row)
+            except (AttributeError, KeyError, TypeError, ValueError) as error:
+                raise malformed(f"{path}, line {row['line']}", error) from None
+
+
+_AT_MOST_ONE = r"^(-?0?([.,]\d*)?|1([.,]0*)?|[\d.,]+[eE]-\d+)$"
+_WHOLE = r"-?\d*"
+_THOUSANDS = r"[1-9]\d?[.,]\d{3}"
+
+
+def _all_match(cells: pa.ChunkedArray, pattern: str) -> bool:
+    return pc.all(pc.match_substring_regex(cells, pattern), min_count=0).as_py()
+
+
+def _refuse_thousands(path: str, table: pa.Table, names: list[str]) -> None:
+    """Among whole numbers, 1,024 and 1.024 may well mean 1024."""
+    if all(_all_match(table[name], f"^({_WHOLE}|{_THOUSANDS})$") for name in names):
+        for name in names:
+            row = pc.index(pc.match_substring_regex(table[name], _THOUSANDS), True).as_py()
+            if row >= 0:
+                raise ColocError(
+                    f"{path}, line {table['line'][row]}: {table[name][row]} may be a fraction or "
+                    "thousands. Save the numbers without a thousands separator."
+                )
+
+
+def _one_box(
+    path: str, row: dict[str, str], box: list[str], sized: bool, size: list[str], fractions: bool
+) -> Annotation:
+    cells = [row[name] for name in box]
+    label = _GUARDED_FORMULA.sub("", row.get("label", ANY_LABEL))
+    if not any(cells):  # an empty box still makes its label known
+        boxes = [(label, [0.0] * 4)] if label else []
+    elif "label" in row and not label:
+        raise KeyError("the label")
+    else:
+        boxes = [(label, corners(cells) if sized else [*map(number, cells)])]
+    width, height = [number(row[name] or 0) for name in size] or (0, 0)
+    frame = frame_number(row["frame"]) if row.get("frame") else None
+    return Annotation(
+        beside(path, row["path"]), boxes, FRACTIONS if fractions else (width, height), frame
+    )
+
+
+def _kaggle(path: str, row: dict[str, str]) -> Annotation:
+    words = row["prediction_string"].split()
+    if len(words) % 5:
+        raise ValueError("PredictionString should repeat a label and four numbers")
+    boxes = [(words[i], [*map(number, words[i + 1 : i + 5])]) for i in range(0, len(words), 5)]
+    return Annotation(beside(path, row["path"]), boxes)

@@ -1,0 +1,1 @@
+"""Runs the stages on Dask. No other package imports it."""

@@ -1,0 +1,1 @@
+"""A run's boxes as a detector's training set."""

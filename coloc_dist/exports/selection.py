@@ -1,0 +1,134 @@
+"""Which boxes go into an export, and the images that they are gathered on."""
+
+import math
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Container, Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+from coloc_dist.store.results import Result, between, by_path, neighbours
+
+Corners = tuple[int, int, int, int]
+
+SURE = 0.5
+"""The score from which a further instance is more likely an object than not."""
+
+
+@dataclass(frozen=True, slots=True)
+class Scene:
+    """A still or a frame, with what each of its classes found in it."""
+
+    image: Result
+    results: dict[str, Result]
+
+    def boxes(self) -> Iterator[tuple[str, Corners, float]]:
+        """Label, corners and score."""
+        for label, result in self.results.items():
+            yield from ((label, *box) for box in scored_boxes(result))
+
+
+def scored_boxes(result: Result) -> Iterator[tuple[Corners, float]]:
+    for box, score in zip(result.boxes.tolist(), result.scores.tolist(), strict=True):
+        x0, y0, x1, y1 = map(round, box)
+        yield (x0, y0, max(x1, x0 + 1), max(y1, y0 + 1)), round(score, 6)
+
+
+def bar(result: Result) -> float:
+    """The highest `min_score` that keeps an image: above it, an object would lose its box."""
+    first, *further = result.scores.tolist()
+    return min([first, *(score for score in further if score >= SURE)])
+
+
+def select(
+    classes: dict[str, list[Result]],
+    skipped: dict[str, set[str]],
+    min_score: float,
+    keep: float,
+    interpolate: bool,
+) -> dict[str, list[Result]]:
+    """By class, the images that pass both filters in every class that they show."""
+    examples = {_image(r) for rows in classes.values() for r in rows if r.given and r.present}
+    kept = {label: _passing(rows, min_score, keep, examples) for label, rows in classes.items()}
+    if interpolate:
+        damaged = set().union(*skipped.values())  # their other frames may not decode
+        for label, rows in kept.items():
+            parts = (part if path in damaged else _filled(part) for path, part in by_path(rows))
+            kept[label] = [result for part in parts for result in part]
+
+    # Each file's samples under each of its labels. A class that skipped the file has none.
+    listed: dict[str, dict[str, list[Result]]] = defaultdict(dict)
+    fingerprints = {}
+    for label, rows in classes.items():
+        for path, samples in by_path(rows):
+            fingerprints[path] = samples[0].fingerprint
+            listed[fingerprints[path]][label] = samples
+    for label, paths in skipped.items():
+        for path in paths & fingerprints.keys():
+            listed[fingerprints[path]].setdefault(label, [])
+    boxed = {(label, *_image(result)) for label, rows in kept.items() for result in rows}
+
+    def is_complete(result: Result) -> bool:
+        return all(
+            (label, *_image(result)) in boxed or _is_absent(samples, result.frame or 0)
+            for label, samples in listed[result.fingerprint].items()
+        )
+
+    return {label: [*filter(is_complete, rows)] for label, rows in kept.items()}
+
+
+def _image(result: Result) -> tuple[str, int | None]:
+    return result.fingerprint, result.frame
+
+
+def _passing(
+    rows: list[Result], min_score: float, keep: float, examples: Container
+) -> list[Result]:
+    """What passes both filters, of one class. An image with an example of any class does."""
+    present = [result for result in rows if result.present]
+    ranked = sorted(present, key=lambda result: -result.scores[0])
+    best = {result.row for result in ranked[: math.ceil(round(keep * len(ranked), 9))]}
+    kept = []
+    for result in present:
+        passes = (result.scores >= min_score) | result.given
+        needed = result.scores >= SURE
+        needed[0] = True
+        if (result.row in best and passes[needed].all()) or _image(result) in examples:
+            passes |= needed
+            kept.append(replace(result, boxes=result.boxes[passes], scores=result.scores[passes]))
+    return kept
+
+
+def _is_absent(samples: list[Result], frame: int) -> bool:
+    """Whether the run finds no object in a frame, or else in the samples on both sides of it."""
+    at = bisect_left(samples, frame, key=lambda sample: sample.frame or 0)
+    is_sample = at < len(samples) and (samples[at].frame or 0) == frame
+    around = samples[at if is_sample else max(at - 1, 0) : at + 1]
+    return bool(around) and not any(sample.present for sample in around)
+
+
+def _filled(samples: list[Result]) -> Iterator[Result]:
+    """A video's kept samples, and the frames between those that follow each other in a shot."""
+    yield samples[0]
+    for first, second in pairwise(samples):
+        if second.row == first.row + 1 and second.shot == first.shot:
+            for frame in range((first.frame or 0) + 1, second.frame or 0):
+                yield between(*neighbours([first, second], frame), frame)
+        yield second
+
+
+def gather(classes: dict[str, list[Result]]) -> list[Scene]:
+    """One scene for an image under several labels, be it one file or a copy in each class.
+
+    Copies inside a class stay apart, and each has the boxes of every class.
+    """
+    copies: dict[tuple, dict[str, list[Result]]] = defaultdict(dict)
+    for label, results in classes.items():
+        for result in results:
+            copies[_image(result)].setdefault(label, []).append(result)
+    scenes = []
+    for by_label in copies.values():
+        label = max(by_label, key=lambda label: len(by_label[label]))
+        firsts = {label: results[0] for label, results in by_label.items()}
+        scenes += [Scene(result, firsts | {label: result}) for result in by_label[label]]
+    return sorted(scenes, key=lambda scene: (scene.image.path, scene.image.frame or 0))

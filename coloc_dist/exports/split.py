@@ -1,0 +1,73 @@
+"""A train and validation split with no look-alikes across it."""
+
+from collections import defaultdict
+from contextlib import suppress
+
+import cv2
+import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
+
+from coloc_dist.errors import Unreadable
+from coloc_dist.exports.selection import Scene
+from coloc_dist.exports.threads import each
+from coloc_dist.io import read_pictures
+from coloc_dist.io.duplicates import THUMBNAIL_SIZE, near_copies
+from coloc_dist.store.files import digest
+from coloc_dist.store.results import Result, by_path
+from coloc_dist.store.run import Run
+
+
+def copies_among(run: Run, results: list[Result]) -> dict[str, int]:
+    """By fingerprint, a number shared by near-copies. A video is known by its middle sample."""
+    middles = (samples[len(samples) // 2] for _, samples in by_path(results))
+    files = list({result.fingerprint: result for result in middles}.values())
+    thumbnails = np.zeros((len(files), *THUMBNAIL_SIZE, 3), np.uint8)
+
+    def read(index: int) -> None:
+        file = files[index]
+        place = run.locate(file.path, file.fingerprint)
+        frames = None if file.frame is None else [file.frame]
+        with suppress(Unreadable):  # writing the images reports it
+            for picture in read_pictures(place, frames, 4 * max(THUMBNAIL_SIZE)):
+                small = cv2.resize(picture.pixels, THUMBNAIL_SIZE, interpolation=cv2.INTER_AREA)
+                thumbnails[index] = small
+
+    each(read, range(len(files)))
+    groups = near_copies(thumbnails).tolist()
+    return {file.fingerprint: group for file, group in zip(files, groups, strict=True)}
+
+
+def held_out(scenes: list[Scene], copies: dict[str, int], share: float, seed: int) -> set[int]:
+    """Validation scenes: about `share` of each class, in whole videos and sets of copies."""
+    files = DisjointSet(scene.image.fingerprint for scene in scenes)
+    first_of_copies: dict[int, str] = {}
+    first_of_group: dict[tuple[str, int], str] = {}
+    for scene in scenes:
+        file = scene.image.fingerprint
+        if copies:
+            files.merge(file, first_of_copies.setdefault(copies[file], file))
+        for label, result in scene.results.items():
+            files.merge(file, first_of_group.setdefault((label, result.group), file))
+    units = defaultdict(list)
+    for index, scene in enumerate(scenes):
+        units[files[scene.image.fingerprint]].append(index)
+
+    def lot(unit: list[int]) -> str:
+        return digest([seed, min(scenes[index].image.fingerprint for index in unit)])
+
+    by_class = defaultdict(list)
+    for unit in sorted(units.values(), key=lot):
+        by_class[min(scenes[unit[0]].results)].append(unit)
+    return {index for units in by_class.values() for index in _take(units, share)}
+
+
+def _take(units: list[list[int]], share: float) -> list[int]:
+    """Each unit that brings the count nearer to the share; at least one, and never all."""
+    if not share or len(units) < 2:
+        return []
+    total = sum(map(len, units))
+    taken: list[int] = []
+    for unit in units:
+        if len(taken) + len(unit) / 2 < share * total and len(taken) + len(unit) < total:
+            taken += unit
+    return taken or min(units, key=len)

@@ -1,0 +1,250 @@
+"""Files and folders on a disk or behind a URL, and whose fault it is when they fail."""
+
+import errno
+import hashlib
+import io
+import os
+import re
+import stat
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import IO, Any, NamedTuple
+
+from coloc_dist.errors import ColocError, Unreachable, Unreadable
+from coloc_dist.io.credentials import public, scrub
+from coloc_dist.io.names import as_system, as_text, is_web, name_of, split_query
+
+# Larger requests read a remote archive in fewer round trips, but fetch more that is not needed.
+REQUEST_BYTES = 1 << 20
+# A remote file up to this size is fetched in one request.
+WHOLE_BYTES = 1 << 23
+CHUNK_BYTES = 1 << 23
+
+_VERSION_KEYS = ("ETag", "etag", "generation", "mtime", "LastModified", "Last-Modified", "created")
+_URL_ROOT = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://[^/]*")
+
+
+class StorageFault(ColocError):
+    """A disk or network failed. The file is not to blame, and another try may succeed."""
+
+
+NOT_THE_FILES_FAULT = (StorageFault, Unreachable, MemoryError)
+
+
+class Status(NamedTuple):
+    is_folder: bool
+    size: int
+    stamp: str
+    """Empty where the storage does not tell when the content changes."""
+
+
+class Entry(NamedTuple):
+    """Something in a folder. It carries its status where the listing gave that for free."""
+
+    path: str
+    is_folder: bool
+    status: Status | None = None
+
+
+def is_url(path: str) -> bool:
+    return "://" in path and _URL_ROOT.match(path) is not None
+
+
+def absolute(path: str | os.PathLike[str]) -> str:
+    """The spelling of a user's path that items and results use."""
+    path = os.fspath(path).removeprefix("file://")
+    if is_url(path):
+        bare, query = split_query(path)
+        return path if query else bare.rstrip("/")
+    path = os.path.expanduser(path)
+    # After a symbolic link, `..` does not undo the name before it.
+    climb, dots, rest = path.replace(os.sep, "/").rpartition("../")
+    if dots and (not climb or climb.endswith("/")):
+        path = os.path.join(os.path.realpath(climb + dots), rest.lstrip("/"))
+    return as_text(os.path.abspath(path).replace(os.sep, "/"))
+
+
+def real_path(path: str) -> str:
+    """The path with its symbolic links followed."""
+    if is_url(path):
+        return path
+    return as_text(os.path.realpath(as_system(path)).replace(os.sep, "/"))
+
+
+def status(path: str) -> Status:
+    try:
+        if is_url(path):
+            return _remote_status(_file_system(path).info(path))
+        found = os.stat(as_system(path))
+    except Exception as error:
+        raise _blame(path, error) from None
+    if not stat.S_ISDIR(found.st_mode) and not stat.S_ISREG(found.st_mode):
+        raise Unreachable("not a regular file")
+    stamp = f"{found.st_size}-{found.st_mtime_ns}-{found.st_ctime_ns}"
+    return Status(stat.S_ISDIR(found.st_mode), found.st_size, stamp)
+
+
+def list_folder(path: str) -> list[Entry]:
+    try:
+        if not is_url(path):
+            with os.scandir(as_system(path)) as entries:
+                return [Entry(f"{path}/{as_text(e.name)}", _is_folder(e)) for e in entries]
+        system = _file_system(path)
+        itself = system._strip_protocol(path).rstrip("/")  # a store may hold a marker for it
+        found = {info["name"].rstrip("/"): _remote_status(info) for info in system.ls(path, True)}
+    except Exception as error:
+        raise _blame(path, error) from None
+    found.pop(itself, None)
+    return [Entry(f"{path}/{name_of(name)}", each.is_folder, each) for name, each in found.items()]
+
+
+class Handle:
+    """An open file that threads may share. It closes when nothing refers to it."""
+
+    def __init__(self, file: IO[bytes], path: str) -> None:
+        self._file, self._path, self._lock = file, path, threading.Lock()
+
+    def __del__(self) -> None:
+        self._file.close()
+
+    def read(self, offset: int, count: int) -> bytes:
+        try:
+            with self._lock:
+                self._file.seek(offset)
+                return self._file.read(count)
+        except Exception as error:
+            raise _blame(self._path, error) from None
+
+
+@dataclass(frozen=True, slots=True)
+class Blob:
+    """The content of a file or of an archive's member: a stretch of an open file."""
+
+    handle: Handle
+    start: int
+    size: int
+
+    def read(self, offset: int, count: int) -> bytes:
+        count = min(count, self.size - offset)
+        return self.handle.read(self.start + offset, count) if count > 0 else b""
+
+    def whole(self) -> bytes:
+        """Read in pieces, since a remote file holds more copies of what is asked at once."""
+        content = io.BytesIO()
+        for offset in range(0, self.size, CHUNK_BYTES):
+            content.write(self.read(offset, CHUNK_BYTES))
+        return content.getvalue()
+
+    def fingerprint(self) -> str:
+        offsets = range(0, self.size, CHUNK_BYTES)
+        return hash_of(self.read(offset, CHUNK_BYTES) for offset in offsets)
+
+    def part(self, offset: int, size: int) -> "Blob":
+        if offset + size > self.size:
+            raise Unreadable("the archive ends before this file does")
+        return Blob(self.handle, self.start + offset, size)
+
+    def stream(self) -> io.BufferedReader:
+        """A file object with a position of its own, and no name for a decoder to go by."""
+        return io.BufferedReader(_Stream(self))
+
+
+def hash_of(chunks: Iterable[bytes]) -> str:
+    digest = hashlib.sha256()
+    for chunk in chunks:
+        digest.update(chunk)
+    return digest.hexdigest()[:32]
+
+
+def open_file(path: str) -> Blob:
+    found = status(path)
+    if found.is_folder:
+        raise Unreachable("a folder, not a file")
+    try:
+        if not is_url(path):
+            return Blob(Handle(open(as_system(path), "rb"), path), 0, found.size)
+        if found.size > WHOLE_BYTES:
+            file = _file_system(path).open(path, "rb", block_size=REQUEST_BYTES)
+            return Blob(Handle(file, path), 0, found.size)
+        data = _file_system(path).cat_file(path)  # also where a server does not tell the size
+        return Blob(Handle(io.BytesIO(data), path), 0, len(data))
+    except Exception as error:
+        raise _blame(path, error) from None
+
+
+class _Stream(io.RawIOBase):
+    def __init__(self, blob: Blob) -> None:
+        self._blob, self._position = blob, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        position = offset + (0, self._position, self._blob.size)[whence]
+        if position < 0:
+            raise OSError(errno.EINVAL, "it points before its own start")
+        self._position = position
+        return position
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._blob.read(self._position, len(buffer))
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:  # a link to itself: it fails with its reason when it is read
+        return False
+
+
+def takes_many_requests(path: str) -> bool:
+    """Whether it lies in an object store or on a web server, and threads may ask at once."""
+    try:
+        return is_url(path) and _file_system(path).async_impl
+    except Exception:  # reading it will say why
+        return False
+
+
+def _file_system(url: str) -> Any:
+    import fsspec
+
+    # Only the root is parsed, since `::` further on would be taken for a chain of URLs.
+    root = "/".join(split_query(url)[0].split("/", 3)[:3])
+    return fsspec.url_to_fs(root, use_listings_cache=False)[0]
+
+
+def _remote_status(info: dict[str, Any]) -> Status:
+    version = next((info[key] for key in _VERSION_KEYS if info.get(key)), "")
+    is_folder, size = info["type"] == "directory", info.get("size") or 0
+    return Status(is_folder, size, f"{size}-{version}" if version and not is_folder else "")
+
+
+def _blame(path: str, error: Exception) -> ColocError:
+    """The error to raise instead. The library's own may spell out a URL's credentials."""
+    if is_web(path):
+        cause = error.__cause__ or error  # fsspec calls every failed request a missing file
+        code = getattr(cause, "status", 404 if isinstance(cause, FileNotFoundError) else None)
+        gone = code in (401, 403, 404, 410)
+        return Unreachable(f"the server answers {code}") if gone else _fault(path, cause)
+    if isinstance(error, FileNotFoundError | NotADirectoryError):
+        return Unreachable("no such file")
+    if is_url(path):  # where a refusal may be no more than credentials that ran out
+        return _fault(path, error)
+    if isinstance(error, ValueError):
+        return Unreachable("not a valid file name")
+    lasting = (errno.EACCES, errno.EPERM, errno.ELOOP, errno.ENAMETOOLONG)
+    if isinstance(error, OSError) and error.errno in lasting:
+        return Unreachable(os.strerror(error.errno).lower())
+    return _fault(path, error)
+
+
+def _fault(path: str, error: BaseException) -> StorageFault:
+    cause = " ".join(scrub(str(error), path).split()).rstrip(".") or type(error).__name__
+    return StorageFault(f"Cannot read {public(path)}: {cause}. Check the storage and run again.")

@@ -1,0 +1,90 @@
+"""What the report shows of one class, as JSON values."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from coloc_dist.annotations.truth import Truth
+from coloc_dist.boxes import iou
+from coloc_dist.exports.selection import bar
+from coloc_dist.reports.thumbnails import thumbnail_name
+from coloc_dist.store.results import Result, by_path
+
+T = TypeVar("T")
+
+STRIP = 24
+"""Frames in a video's film strip."""
+
+
+@dataclass(frozen=True)
+class Gallery:
+    """A class's pictures, the best-scored first."""
+
+    stills: list[Result]
+    outsiders: list[Result]
+    strips: list[list[Result]]
+    totals: dict[str, int]
+    """How many of each the class has, shown or not."""
+
+    @classmethod
+    def of(cls, results: list[Result], most: int) -> Self:
+        """About `most` pictures, spread evenly over the ranking."""
+        stills = sorted((r for r in results if r.frame is None), key=lambda r: -r.scores[0])
+        videos = [samples for _, samples in by_path(results) if samples[0].frame is not None]
+        videos.sort(key=lambda samples: -sum(r.scores[0] for r in samples) / len(samples))
+        parts: dict[str, list] = {
+            "stills": [result for result in stills if result.present],
+            "outsiders": [result for result in stills if not result.present],
+            "strips": [_spread(samples, STRIP) for samples in videos],
+        }
+        share = most / max(len(stills) + sum(map(len, parts["strips"])), 1)
+        shown = {name: _spread(part, math.ceil(share * len(part))) for name, part in parts.items()}
+        return cls(**shown, totals={name: len(part) for name, part in parts.items()})
+
+    def files(self) -> list[list[Result]]:
+        """What needs a thumbnail, by file."""
+        return [*([still] for still in self.stills + self.outsiders), *self.strips]
+
+    def as_json(self, label: str, truth: Truth | None) -> dict[str, Any]:
+        def cards(results: list[Result]) -> list[dict[str, Any]]:
+            return [_card(result, label, truth) for result in results]
+
+        return {
+            "stills": cards(self.stills),
+            "outsiders": cards(self.outsiders),
+            "strips": [cards(strip) for strip in self.strips],
+            "totals": self.totals,
+        }
+
+
+def _spread(values: Sequence[T], count: int) -> list[T]:
+    places = np.linspace(0, len(values) - 1, min(count, len(values))).round().astype(int)
+    return [values[place] for place in places]
+
+
+def _card(result: Result, label: str, truth: Truth | None) -> dict[str, Any]:
+    card = {
+        "path": result.path,
+        "frame": result.frame,
+        "shot": result.shot,
+        "thumbnail": thumbnail_name(result),
+        "size": [result.width, result.height],
+        "boxes": result.boxes.astype(int).tolist(),
+        "scores": [shown_score(score) for score in result.scores.tolist()],
+        "bar": shown_score(bar(result)),
+        "present": result.present,
+        "given": result.given,
+    }
+    image = result.path, result.frame, result.width, result.height
+    if truth and (true := truth.boxes(label, *image)) is not None:
+        card["truth"] = true.round().astype(int).tolist()
+        card["iou"] = round(float(iou(result.boxes[:1], true).max(initial=0)), 4)
+    return card
+
+
+def shown_score(score: float) -> float:
+    """In thousandths, rounded down, so that the slider keeps what `--min-score` keeps."""
+    return math.floor(score * 1000 + 1e-4) / 1000

@@ -1,0 +1,131 @@
+import shutil
+
+import pytest
+
+from coloc_dist.errors import ColocError
+from coloc_dist.io import Item, fingerprint
+from coloc_dist.io.names import EXPORT_MARKER
+from coloc_dist.reports.report import report
+from coloc_dist.store.records import ClassRecord
+from coloc_dist.store.run import Run
+from tests.evaluation.runs import BOX, ELSEWHERE, Row, make_run, write_truth
+
+MARKUP = "</script><img src=x onerror=alert(1)>"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("needs Chromium")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def page(browser):
+    """A page that may raise no error and ask for nothing but files that exist."""
+    page, problems = browser.new_page(offline=True), []
+    for event in ("pageerror", "dialog", "requestfailed"):
+        page.on(event, lambda problem: problems.append(problem))
+    yield page
+    page.close()
+    assert not problems
+
+
+@pytest.fixture
+def run(tmp_path, photo, clip):
+    rows = [Row(photo(f"<b>{n}.jpg"), score=n / 10) for n in (2, 8, 5)]
+    rows += [Row(photo("outsider.jpg"), present=False)]
+    rows += [Row(clip, frame=f, shot=f // 20, score=0.3) for f in (0, 10, 20)]
+    record = {"doubts": ["It splits in two."], "gaps": [1, 0.01, 0], "seconds": {"solve": 1}}
+    run = make_run(tmp_path / "run", {MARKUP: rows}, {"/bad.jpg": "<i>empty"}, **record)
+    Run.open(run).write_record(ClassRecord(label="cat", state="failed", reason="No memory."))
+    return run
+
+
+def test_a_moved_report_shows_everything_offline(tmp_path, run, page):
+    truth = [("<b>8.jpg", "thing", BOX), ("<b>5.jpg", "thing", ELSEWHERE)]
+    made = report(run, truth=write_truth(tmp_path / "truth.csv", truth))
+    assert made == run / "report/index.html"
+    page.goto((made.parent.rename(tmp_path / "moved #1") / "index.html").as_uri())
+    assert "Failed: No memory." in page.inner_text(".classes")
+    assert "Doubtful: It splits in two." in page.inner_text(".classes")
+    assert "50.0" in page.inner_text(".figures")
+
+    page.get_by_role("link", name=MARKUP).click()
+    page.wait_for_selector("#above")
+    assert page.inner_text("h1") == MARKUP
+    assert page.locator("#above .name").all_inner_texts() == ["<b>8.jpg", "<b>5.jpg", "<b>2.jpg"]
+    assert page.locator("#above .good").all_inner_texts() == ["IoU 1.00"]
+    assert page.locator("#above rect.truth").count() == 2
+    drawn, picture = (
+        page.locator(f"#above {tag}").first.bounding_box() for tag in ("rect", "image")
+    )
+    assert (drawn["x"] - picture["x"]) / picture["width"] == pytest.approx(0.1, abs=0.03)
+    assert page.locator("#outsiders .name").all_inner_texts() == ["outsider.jpg"]
+    assert page.locator(".strip > *").count() == 4
+    assert page.locator(".strip > :nth-child(3)").inner_text() == "cut"
+    assert "<i>empty" in page.inner_text("#skipped")
+    assert len(page.get_attribute("#solver polyline", "points").split()) == 3
+
+    page.locator("input[type=range]").fill("0.5")
+    assert page.inner_text("#kept") == "Keeps 2 of 6"
+    assert page.locator("#below .name").all_inner_texts() == ["<b>2.jpg"]
+    page.locator("#above figure").first.click()
+    assert "100 × 80" in page.inner_text("dialog")
+
+
+def test_long_lists_are_paged_and_large_classes_sampled(tmp_path, photo, page):
+    path = photo("a.jpg")
+    same = fingerprint(Item(str(path), "image", ""))
+    classes = {f"class {n}": [Row(path)] for n in range(120)}
+    classes["big"] = [
+        Row(f"{path}{n or ''}", score=1 - n / 3000, fingerprint=same) for n in range(3000)
+    ]
+    page.goto(report(make_run(tmp_path / "run", classes), pictures=320).as_uri())
+    assert page.locator(".classes a").count() == 100
+    page.get_by_label("Find a class").fill("BIG")
+    page.locator(".classes a").click()
+    assert page.inner_text("#kept") == "Keeps 3,000 of 3,000"
+    assert page.locator("figure").count() == 60
+    page.get_by_role("button", name="Next").click()
+    assert "61 to 120 of 200" in page.inner_text(".pager")
+
+
+def test_thumbnails_are_reused(run, caplog):
+    folder = report(run).with_name("index-files") / "thumbnails"
+    made = {file: file.stat().st_ino for file in folder.iterdir()}
+    assert len(made) == 7 and (folder.parent / EXPORT_MARKER).exists()
+    report(run)
+    assert {file: file.stat().st_ino for file in folder.iterdir()} == made
+    assert not caplog.messages
+
+
+def test_lost_and_changed_files_are_named_and_get_no_picture(tmp_path, run, photo, caplog):
+    (tmp_path / "photos/outsider.jpg").unlink()
+    photo("other.jpg").replace(tmp_path / "photos/<b>2.jpg")
+    made = report(run)
+    assert len([*made.parent.rglob("*.jpg")]) == 5
+    for text in (caplog.text, made.read_text("utf-8")):
+        assert "missing from the report: 2, such as" in text and "changed" in text
+
+
+def test_a_report_replaces_no_input(tmp_path, photo):
+    run = make_run(tmp_path / "run", {"dog": [Row(photo("index-files/thumbnails/1.jpg"))]})
+    (tmp_path / "a-files").mkdir()
+    truth = write_truth(tmp_path / "a-files/truth.csv", [("1.jpg", "dog", BOX)])
+    for to in ("photos", "a.html", "run/boxes.parquet"):
+        with pytest.raises(ColocError, match="another place"):
+            report(run, truth=truth, to=tmp_path / to, overwrite=True)
+    own = photo("b-files/thumbnails/mine.jpg")
+    report(run, to=tmp_path / "photos/b.html", overwrite=True)
+    assert own.exists()
+
+
+def test_a_page_elsewhere_is_not_overwritten_unasked(tmp_path, run):
+    (own := tmp_path / "index.html").write_text("mine")
+    with pytest.raises(ColocError, match="--overwrite"):
+        report(run, to=tmp_path)
+    assert own.read_text() == "mine"
+    assert report(run, to=own, overwrite=True).read_text("utf-8").startswith("<!doctype html>")
