@@ -5,9 +5,9 @@ import logging
 from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from coloc_dist.api.applying import classes_to_apply, inherited_settings
 from coloc_dist.api.inputs import Path, Sources, gather, select
 from coloc_dist.api.retiring import departed_classes
 from coloc_dist.api.submission import Result, Scratch, Submission
@@ -92,7 +92,7 @@ def submit(
     _check_cluster_options(client, scheduler, workers)
     only = [only] if isinstance(only, str) else list(only)
     source_run = None if learned_in is None else Run.open(learned_in)
-    chosen = Settings.of(**settings) if source_run is None else _applied(source_run, settings)
+    chosen = inherited_settings(source_run, settings) if source_run else Settings.of(**settings)
     scratch = None
     if out is None:
         out = (scratch := Scratch()).path
@@ -101,9 +101,12 @@ def submit(
         raise ColocError("The applied run would be replaced. Give --out a new folder.")
     forget_archives()
     inputs = gather(sources, folder, chosen.frame_folders)
-    classes = (
-        _taught(inputs.classes, source_run, only) if source_run else select(inputs.classes, only)
-    )
+    held = {source.label for source in inputs.classes}
+    if source_run:
+        classes = classes_to_apply(inputs.classes, source_run, only)
+        held.update(source_run.labels())  # one source can be boxed with each of them in turn
+    else:
+        classes = select(inputs.classes, only)
     user = read_user_boxes(examples, boxes, inputs)
     recorded = _recorded(chosen, temporal_similarity, source_run)
 
@@ -123,9 +126,6 @@ def submit(
             annotations=tuple(sorted(annotations)),
         )
 
-    held = {source.label for source in inputs.classes} | set(
-        source_run.labels() if source_run else ()
-    )
     with ExitStack() as resources:
         is_embedded = client is None and scheduler is None
         run, earlier, link = resumed(folder, recorded), None, None
@@ -185,29 +185,3 @@ def _recorded(
         "learned_in": source_run and str(source_run.folder),
     }
     return json.loads(json.dumps(settings.in_effect() | {n: v for n, v in others.items() if v}))
-
-
-def _applied(source_run: Run, given: dict[str, Any]) -> Settings:
-    """The source_run's settings, less the terms that tie an image to the others."""
-    if source_run.settings["recipe"] != "dino":
-        raise ColocError(f"{source_run.folder} is a sift run. Only a dino run learns its classes.")
-    inherited = {
-        name: value for name, value in source_run.settings.items() if name in Settings.model_fields
-    }
-    alone = {"similarity": 0, "discriminability": 0, "noise": 0, "frame_folders": False}
-    return Settings.of(**inherited | alone | given)
-
-
-def _taught(classes: list[ClassSource], source_run: Run, only: Sequence[str]) -> list[ClassSource]:
-    """Classes keep their labels. A single class of another name gets each class asked for."""
-    learned = [it.label for it in source_run.records() if it.state == "done" and it.images]
-    if len(classes) == 1 and (only or (classes[0].label not in learned and len(learned) == 1)):
-        classes = [replace(classes[0], label=label) for label in dict.fromkeys(only or learned)]
-    classes = select(classes, only)
-    for source in classes:
-        if source.label not in learned:
-            raise ColocError(
-                f"{source_run.folder} has not learned {source.label!r}. "
-                f"Name one of its classes with --only, such as {', '.join(learned[:8])}."
-            )
-    return classes

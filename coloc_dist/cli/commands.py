@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 import coloc_dist
-from coloc_dist.cli.options import given_settings, with_settings
+from coloc_dist.cli.options import GroupedHelp, given_settings, with_settings
 from coloc_dist.settings import Settings
 
 app = typer.Typer(
@@ -50,7 +50,7 @@ def _options(
     pass
 
 
-@app.command()
+@app.command(cls=GroupedHelp)
 @with_settings(Settings.model_fields)
 def run(
     sources: Sources,
@@ -76,7 +76,9 @@ def run(
     dashboard: Annotated[
         bool, Option("--dashboard", help="Serve Dask's dashboard on 127.0.0.1.")
     ] = False,
-    config: Annotated[Path | None, Option(help="A TOML file of the settings below.")] = None,
+    config: Annotated[
+        Path | None, Option(help="A TOML file of settings, under their options' names.")
+    ] = None,
     **settings: Any,
 ) -> None:
     """Box the common object of each class. The same command again carries on."""
@@ -138,8 +140,10 @@ def export(
     interpolate: Annotated[
         bool, Option("--interpolate", help="Also box the frames between sampled frames.")
     ] = False,
-    validation: Annotated[float, Option(help="yolo: the share of images to validate on.")] = 0.2,
-    seed: Annotated[int, Option(help="yolo: the seed of that split.")] = 0,
+    validation: Annotated[
+        float, Option(help="yolo, voc: the share of images to validate on.")
+    ] = 0.2,
+    seed: Annotated[int, Option(help="yolo, voc: the seed of that split.")] = 0,
     overwrite: Overwrite = False,
 ) -> None:
     """Write the boxes as a detector's training set."""

@@ -7,9 +7,31 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from coloc_dist.errors import ColocError
 from coloc_dist.settings import PRESETS, Settings
+
+HELP_GROUPS = {
+    "Most runs": "sources out examples noise preset recipe help",
+    "Inputs": "only frame_step frame_folders forget_examples boxes config",
+    "Machines": "workers scheduler device weights drop_features dashboard",
+    "Candidate boxes": "candidates patches zoom_patches zoom_area sift_step sift_side words",
+    "The joint choice": """prior_weight similarity neighbours bandwidth discriminability ridge
+        dimensions temporal edge_threshold tolerance""",
+    "Outliers and warnings": """image_weight evidence_weight outlier_margin outlier_score
+        doubtful_score""",
+    "The papers' baselines": "method video_model box_prior",
+}
+"""The sections of `coloc run --help`, and the parameters in each."""
+
+
+class GroupedHelp(TyperCommand):
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        records: dict = {it.name: it.get_help_record(ctx) for it in self.get_params(ctx)}
+        for title, names in HELP_GROUPS.items():
+            with formatter.section(title):
+                formatter.write_dl([records[name] for name in names.split()])
 
 
 def with_settings(names: Iterable[str]) -> Callable[[Callable], Callable]:

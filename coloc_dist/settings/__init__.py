@@ -1,4 +1,4 @@
-"""Everything that can change a result. This package imports no numerical library."""
+"""The parameters of a run, and their presets. This package imports no numerical library."""
 
 import difflib
 from typing import Any, Literal, Self

@@ -7,9 +7,10 @@ import sys
 
 import psutil
 import pytest
+import typer
 
 from coloc_dist import Run
-from coloc_dist.cli import main
+from coloc_dist.cli import app, main
 from coloc_dist.cluster import checks, clients
 from tests.scenes import SIFT_OPTIONS, boxes_in, coloc, draw
 
@@ -116,6 +117,14 @@ def test_the_embedded_cluster_listens_on_loopback_only():
             if connection.status == psutil.CONN_LISTEN
         ]
     assert len(listening) >= 3 and set(listening) == {"127.0.0.1"}
+
+
+def test_the_help_lists_every_option_once_and_the_baselines_last(call):
+    text = call("run", "--help")[1]
+    listed = re.findall(r"^  (?:-h, )?(--[\w-]+)", text, re.MULTILINE)
+    options = typer.main.get_command(app).commands["run"].params[1:]
+    assert sorted(listed) == sorted(["--help", *(option.opts[0] for option in options)])
+    assert listed[:2] + listed[-1:] == ["--out", "--examples", "--box-prior"]
 
 
 def test_help_imports_nothing_slow():

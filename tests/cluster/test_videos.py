@@ -14,11 +14,13 @@ def first_rows(result):
 
 @pytest.mark.parametrize("video_model", ["video", "smoothed", "image"])
 def test_images_and_videos_are_solved_together(run, tmp_path, video_model):
-    draw(tmp_path / "in", "ladybird", 3)
-    film(tmp_path / "in/ladybird/clip.mp4", shots=2, frames=25)
+    stills = draw(tmp_path / "in", "ladybird", 3)
+    frames = film(tmp_path / "in/ladybird/clip.mp4", shots=2, frames=25)
     result = run(tmp_path / "in", video_model=video_model, noise=0.3)
     assert [row["frame"] for row in first_rows(result)] == [None] * 3 + [0, 10, 20, 30, 40]
     assert result.run.table("images")["shot"].to_pylist() == [None] * 3 + [0, 0, 0, 1, 1]
+    found = np.array([corners(row) for row in first_rows(result)])
+    assert (iou(found, np.array([*stills.values(), *frames[::10]])).diagonal() > 0.5).sum() >= 7
 
 
 @pytest.mark.parametrize("recipe", ["sift", "dino"])
