@@ -20,14 +20,14 @@ def lipschitz(H, counts):
     return 2 * eigsh(operator, 1, v0=np.sin(np.arange(size) ** 2.0), ncv=8, tol=0.02)[0][0]
 
 
-def fista(H, c, counts, steepness, tol):
+def fista(H, c, counts, curvature, tol):
     """FISTA with restarts, at one product a round and with our projection. Returns its rounds."""
     starts, simplices, half = counts.cumsum() - counts, Stills(counts), np.full(len(c), 0.5)
     x = z = (1 / counts).repeat(counts)
     x_gradient = gradient = 2 * (H @ z) + c
     t, rounds = 1.0, 1
     while gradient @ z - np.minimum.reduceat(gradient, starts).sum() > tol * z @ (gradient + c) / 2:
-        y, _ = simplices.settle(x_gradient / steepness - x, half, None)
+        y, _ = simplices.prox_step(x_gradient / curvature - x, half, None)
         y_gradient = 2 * (H @ y) + c
         t = 1.0 if (x - y) @ (y - z) > 0 else t
         t, before = (1 + np.sqrt(1 + 4 * t * t)) / 2, t
@@ -38,10 +38,10 @@ def fista(H, c, counts, steepness, tol):
 
 
 def race(name, H, c, counts, repeats):
-    steepness, setup = timed(lipschitz, H, counts, repeats=repeats)
+    curvature, setup = timed(lipschitz, H, counts, repeats=repeats)
     for tol in 1e-3, 1e-6:
         ours, seconds = timed(minimize, H, c, OnePerImage(counts), tol=tol, repeats=repeats)
-        rounds, theirs = timed(fista, H, c, counts, steepness, tol, repeats=repeats)
+        rounds, theirs = timed(fista, H, c, counts, curvature, tol, repeats=repeats)
         print(
             f"{name}, gap {tol:.0e}: blockwise {ours.rounds} rounds, {1e3 * seconds:.1f} ms with"
             f" checks and rounding; FISTA {rounds} rounds, {1e3 * theirs:.1f} ms"

@@ -1,4 +1,4 @@
-"""The problems of the solver's benchmarks: real boxes from `sift`, posed by the product's model."""
+"""The problems of the solver's benchmarks: real boxes from `sift`, built by the product's model."""
 
 import argparse
 import time
@@ -9,7 +9,7 @@ import av
 import numpy as np
 import scipy.io
 
-from coloc_dist.model.objective import pose
+from coloc_dist.model.problem import build_problem
 from coloc_dist.recipes import make_recipe
 from coloc_dist.recipes.interface import Block
 from coloc_dist.settings import Settings
@@ -74,14 +74,14 @@ def videos_problem(clips, videos, length, **settings):
                 position -= np.sign(step) * rng.integers(2)
             position += step
         groups += [video % len(clips)] * length
-    return _pose(frames, np.arange(videos).repeat(length), np.array(groups), settings)
+    return _problem(frames, np.arange(videos).repeat(length), np.array(groups), settings)
 
 
 def images_problem(images, **settings):
-    return _pose(images, np.arange(len(images)), np.arange(len(images)), settings)
+    return _problem(images, np.arange(len(images)), np.arange(len(images)), settings)
 
 
-def _pose(images, shots, groups, settings):
+def _problem(images, shots, groups, settings):
     settings = Settings.of(recipe="sift", **settings)
     recipe = make_recipe(settings)
     blocks = []
@@ -100,4 +100,4 @@ def _pose(images, shots, groups, settings):
         blocks.append(block)
     learned = recipe.learn(blocks, INLINE)
     proposals = [recipe.add_histograms(recipe.propose(it, learned, None), it) for it in blocks]
-    return pose(proposals, shots, groups, settings)
+    return build_problem(proposals, shots, groups, settings)

@@ -24,7 +24,7 @@ class Discriminability:
 
     @cached_property
     def scale(self) -> float:
-        """Brings the mean diagonal to 1. A single row fits exactly, and A is zero."""
+        """Brings the mean diagonal to 1. The floor is for a single row, where A is zero."""
         return max(1 - float(self.leverage.mean()), 1e-3)
 
     def diagonal(self) -> NDArray:
@@ -62,7 +62,7 @@ def _leverage(points: NDArray, inverse: NDArray) -> NDArray:
     return np.einsum("ij,ij->i", x @ inverse, x)
 
 
-# Workers are sent these two. A kernel itself would travel as source, and be compiled again.
+# Tasks call these wrappers: a pickled numba kernel would be compiled again on each worker.
 def _correlate(points: NDArray, z: NDArray) -> NDArray:
     return _correlate_kernel(points, z)
 
@@ -71,7 +71,7 @@ def _predict(points: NDArray, weights: NDArray) -> NDArray:
     return _predict_kernel(points, weights)
 
 
-# Sums in float64 over points in float32. NumPy would convert all the points in every round.
+# The kernels sum float32 points in float64. NumPy would convert all the points in every round.
 @kernel(fastmath=True)
 def _correlate_kernel(points: NDArray, z: NDArray) -> NDArray:
     """z'X, `(k, r + 1)`, for z of `(rows, k)`."""

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from coloc_dist.boxes import offsets_of
 from coloc_dist.recipes.interface import Features
 from coloc_dist.workers import Workers
 
-BASIS_ROWS = 1024  # more rows give truer principal axes, at a cubic cost
+BASIS_ROWS = 1024  # more rows give more accurate principal axes, at a cubic cost
 
 
 @dataclass(frozen=True)
@@ -18,34 +19,37 @@ class Embedding:
 
     features: Sequence[Features]
     points: Sequence[NDArray]
-    bounds: NDArray
+    offsets: NDArray
     """`(blocks + 1,)`: where each block's rows start."""
 
     def __len__(self) -> int:
-        return int(self.bounds[-1])
+        return int(self.offsets[-1])
 
     def split(self, rows: NDArray) -> list[NDArray]:
-        return np.split(rows, self.bounds[1:-1])
+        return np.split(rows, self.offsets[1:-1])
 
 
 def embed(
     features: Sequence[Features], sizes: Sequence[int], dimensions: int, workers: Workers
 ) -> Embedding:
-    """Project on the principal axes of a seeded sample. Few enough rows keep their distances."""
-    bounds = np.cumsum([0, *sizes])
-    sampled = np.random.default_rng(0).permutation(bounds[-1]) < max(BASIS_ROWS, dimensions)
-    samples = workers.keep(_sample, features, np.split(sampled, bounds[1:-1]))
+    """PCA, fitted on a seeded sample. With at most `dimensions` rows, distances are exact."""
+    offsets = offsets_of(sizes)
+    sampled = np.random.default_rng(0).permutation(offsets[-1]) < max(BASIS_ROWS, dimensions)
+    samples = workers.keep(_sample, features, np.split(sampled, offsets[1:-1]))
     [basis] = workers.keep(_principal_axes, [samples], dimensions=dimensions)
-    return Embedding(features, workers.keep(_project, features, basis=basis), bounds)
+    return Embedding(features, workers.keep(_project, features, basis=basis), offsets)
 
 
-def within_images(embedding: Embedding, counts: Sequence[NDArray], workers: Workers) -> Embedding:
-    """Each box less the mean of its image's. `counts` has the boxes of each block's images."""
-    return replace(embedding, points=workers.keep(_centre, embedding.points, counts))
+def centre_by_image(
+    embedding: Embedding, offsets: Sequence[NDArray], workers: Workers
+) -> Embedding:
+    """Subtract from each box the mean of its image's boxes. `offsets` has each block's."""
+    return replace(embedding, points=workers.keep(_centre, embedding.points, offsets))
 
 
-def _centre(points: NDArray, counts: NDArray) -> NDArray:
-    means = np.add.reduceat(points, np.cumsum(counts) - counts) / counts[:, None]
+def _centre(points: NDArray, offsets: NDArray) -> NDArray:
+    counts = np.diff(offsets)
+    means = np.add.reduceat(points, offsets[:-1]) / counts[:, None]
     return points - np.repeat(means.astype(points.dtype), counts, axis=0)
 
 
@@ -54,7 +58,7 @@ def _sample(features: Features, sampled: NDArray) -> NDArray:
 
 
 def _principal_axes(samples: Sequence[NDArray], dimensions: int) -> tuple[NDArray, NDArray]:
-    """The mean `(d,)` and the axes `(d, r)`, factored on the smaller of rows and d."""
+    """The mean `(d,)` and the axes `(d, r)`, from the smaller of the two Gram matrices."""
     rows = np.concatenate(samples)
     mean = rows.mean(axis=0)
     rows -= mean

@@ -1,4 +1,4 @@
-"""Matrices known by their products, from which H is put together."""
+"""The linear operators that H is a sum of. None is ever formed as a dense matrix."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,6 +6,8 @@ from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+
+from coloc_dist.boxes import offsets_of
 
 
 class Product(Protocol):
@@ -29,8 +31,8 @@ class Laplacian:
         return (self.scales > 0).astype(float)
 
     def __matmul__(self, z: NDArray) -> NDArray:
-        spread = _scale_rows(self.scales, self.similarity @ _scale_rows(self.scales, z))
-        return _scale_rows(self.diagonal(), z) - spread
+        smoothed = _scale_rows(self.scales, self.similarity @ _scale_rows(self.scales, z))
+        return _scale_rows(self.diagonal(), z) - smoothed
 
 
 def laplacian(similarity: Product, size: int) -> Laplacian:
@@ -66,7 +68,7 @@ class OverImages:
         return np.repeat(self.matrix.diagonal(), self.counts)
 
     def __matmul__(self, z: NDArray) -> NDArray:
-        sums = np.add.reduceat(z, np.cumsum(self.counts) - self.counts)
+        sums = np.add.reduceat(z, offsets_of(self.counts)[:-1])
         return np.repeat(self.matrix @ sums, self.counts, axis=0)
 
 

@@ -12,7 +12,7 @@ from coloc_dist.model.embedding import Embedding
 from coloc_dist.recipes.interface import Features
 from coloc_dist.workers import Workers
 
-PARTNERS = 8  # blocks that a block is compared with: truer neighbours against time
+PARTNERS = 8  # blocks searched for a block's neighbours; more find nearer ones, and take longer
 ROWS_AT_ONCE = 256  # bounds the dense distances held while searching
 
 
@@ -51,20 +51,13 @@ def similarity(
     Neighbours are the nearest in the embedding. d is the χ² distance (equation 4 of Tang et al.)
     where the recipe has histograms, and the squared distance in the embedding otherwise.
     """
-    blocks = list(
-        zip(
-            embedding.bounds[:-1].tolist(),
-            embedding.points,
-            embedding.split(groups),
-            embedding.features,
-            strict=True,
-        )
-    )
+    starts, block_groups = embedding.offsets[:-1].tolist(), embedding.split(groups)
+    blocks = list(zip(starts, embedding.points, block_groups, embedding.features, strict=True))
     partners = [[list(blocks[j]) for j in _partners(i, len(blocks))] for i in range(len(blocks))]
     found = workers.keep(_find_neighbours, partners, count=neighbours)
     columns, totals, pairs = zip(*workers.map(_summarise, found), strict=True)
     width = bandwidth * max(sum(totals) / max(sum(pairs), 1), 1e-12)
-    return Similarity(workers.keep(_weigh, found, width=width), columns, workers)
+    return Similarity(workers.keep(_kernel_matrix, found, width=width), columns, workers)
 
 
 def _partners(block: int, blocks: int) -> list[int]:
@@ -113,12 +106,12 @@ def _measure_histograms(
     distances: NDArray,
 ) -> None:
     """Overwrite `distances` with χ², holding two blocks' histograms at a time."""
-    makers = [block.histograms for block in features if block.histograms]
-    if not makers:
+    loaders = [block.histograms for block in features if block.histograms]
+    if not loaders:
         return
-    start, own = 0, makers[0]()
-    for make, size in zip(makers, sizes, strict=True):
-        other = make() if start else own
+    start, own = 0, loaders[0]()
+    for load, size in zip(loaders, sizes, strict=True):
+        other = load() if start else own
         pairs = (start <= second) & (second < start + size)
         distances[pairs] = chi_squared(own, other, first[pairs], second[pairs] - start)
         start += size
@@ -141,7 +134,7 @@ def _summarise(found: Neighbours) -> tuple[NDArray, float, int]:
     return found.columns, float(found.distances.sum(dtype=float)), len(found.distances)
 
 
-def _weigh(found: Neighbours, width: float) -> sparse.csr_array:
+def _kernel_matrix(found: Neighbours, width: float) -> sparse.csr_array:
     weights = np.exp(-found.distances.astype(float) / width) / 2
     half = sparse.csr_array((weights, (found.first, found.second)), (len(found.columns),) * 2)
     return half + half.T

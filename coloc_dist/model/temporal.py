@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from coloc_dist.boxes import area
+from coloc_dist.boxes import Boxes, area
 from coloc_dist.errors import ColocError
 
 TemporalSimilarity = Callable[[NDArray, NDArray], NDArray]
@@ -22,16 +22,16 @@ def position_and_size(a: NDArray, b: NDArray) -> NDArray:
 
 
 def temporal_edges(
-    boxes: NDArray, counts: NDArray, shots: NDArray, threshold: float, measure: TemporalSimilarity
+    candidates: Boxes, shots: NDArray, threshold: float, measure: TemporalSimilarity
 ) -> sparse.csr_array:
     """`(boxes, boxes)`: the similarity of each box to those of the next frame that it may reach.
 
     Every box keeps its best edge in and out, so a path through the shot always exists.
     """
-    starts = np.cumsum([0, *counts])
+    boxes = candidates.xyxy
     edges = [(np.empty(0), np.empty(0, int), np.empty(0, int))]
     for image in np.flatnonzero(shots[1:] == shots[:-1]):
-        here, there, end = starts[image : image + 3]
+        here, there, end = candidates.offsets[image : image + 3]
         values = np.asarray(measure(boxes[here:there], boxes[there:end]), float)
         if values.shape != (there - here, end - there) or not np.isfinite(values).all():
             raise ColocError("temporal_similarity(a, b) must give len(a) × len(b) finite numbers.")

@@ -14,12 +14,12 @@ class ModelSettings(Section):
     temporal: float = Field(1.8, ge=0, description="μ_t, the weight of U; 0 is off.")
     prior_weight: float = Field(0.1, ge=0, description="λ, the weight of the priors; 0 is off.")
     image_weight: float = Field(1.0, ge=0, description="α, the image model's weight under noise.")
-    neighbours: int = Field(20, ge=1, le=200, description="Similar boxes that each box keeps.")
+    neighbours: int = Field(20, ge=1, le=200, description="Nearest neighbours of a box in L.")
     bandwidth: float = Field(
         1.0, gt=0, description="Width of the similarity kernel, in the class's own distances."
     )
-    ridge: float = Field(1.0, gt=0, description="κ of A, relative to the features' variance.")
-    dimensions: int = Field(256, ge=1, le=2048, description="Most dimensions of A's factor.")
+    ridge: float = Field(1.0, gt=0, description="κ, A's ridge, in units of feature variance.")
+    dimensions: int = Field(256, ge=1, le=2048, description="Most principal axes of the features.")
     noise: float = Field(
         0.0, ge=0, lt=1, description="Largest share of a class that may lack the object."
     )
@@ -30,7 +30,7 @@ class ModelSettings(Section):
         3.0, ge=0, description="Standard deviations by which an outsider's cost must stand out."
     )
     outlier_score: float = Field(
-        1.0, ge=0, description="Share of the median score that an outsider's must not exceed."
+        1.0, ge=0, description="An outsider scores at most this times the median."
     )
     video_model: Literal["video", "smoothed", "image"] = Field(
         "video", description="Paths through shots, or the paper's two per-frame baselines."

@@ -7,6 +7,6 @@
 """
 
 from coloc_dist.solver.domains import Domain, OnePerImage, Paths
-from coloc_dist.solver.solve import Result, minimize
+from coloc_dist.solver.solve import Solution, minimize
 
-__all__ = ["Domain", "OnePerImage", "Paths", "Result", "minimize"]
+__all__ = ["Domain", "OnePerImage", "Paths", "Solution", "minimize"]

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from coloc_dist.solver.domains import Domain, Oracle, Vertex
-from coloc_dist.solver.iterate import Iterate, spread
+from coloc_dist.solver.domains import Domain, Iterate, Oracle, Vertex, to_dense
 from coloc_dist.solver.objective import Objective, dot
 
-# Entries of the active set that are priced at once: bounds the temporary arrays.
-SLAB = 1 << 16
+# Entries of the active set whose cost is summed at once, which bounds the temporary arrays.
+BATCH_ENTRIES = 1 << 16
 
 
 def away(objective: Objective, oracle: Oracle) -> Iterator[Iterate]:
@@ -18,7 +17,7 @@ def away(objective: Objective, oracle: Oracle) -> Iterator[Iterate]:
     c, size = objective.c, oracle.domain.size
     vertex = oracle(c)
     active = ActiveSet(oracle.domain, vertex)
-    z = spread(vertex.boxes, vertex.masses, size)
+    z = to_dense(vertex.boxes, vertex.masses, size)
     Hz = objective.times(z)
     best = vertex.selected
     best_value = dot(z, Hz + c) if len(best) == vertex.masses.sum() else np.inf
@@ -27,11 +26,11 @@ def away(objective: Objective, oracle: Oracle) -> Iterator[Iterate]:
         vertex = oracle(gradient)
         yield Iterate(z, gradient, vertex, [best])
 
-        row = active.dearest(gradient)
+        row = active.away_vertex(gradient)
         worst, weight = active.vertex(row), active.weights[row]
-        y, x = spread(vertex.boxes, vertex.masses, size), spread(worst.boxes, worst.masses, size)
+        y, x = (to_dense(it.boxes, it.masses, size) for it in (vertex, worst))
         forward = weight >= 1 or dot(gradient, y - z) <= dot(gradient, z - x)
-        pivot, rounded = y if forward else x, spread(vertex.selected, 1.0, size)
+        pivot, rounded = y if forward else x, to_dense(vertex.selected, 1.0, size)
         if np.array_equal(pivot, rounded):
             H_pivot = H_rounded = objective.times(pivot)
         else:
@@ -39,7 +38,7 @@ def away(objective: Objective, oracle: Oracle) -> Iterator[Iterate]:
         if (value := dot(rounded, H_rounded + c)) < best_value:
             best, best_value = vertex.selected, value
 
-        # An away step is a step of negative length towards the dearest vertex.
+        # An away step is a step of negative length towards the away vertex.
         if forward:
             step = objective.line_search(gradient, y - z, H_pivot - Hz, 1.0)
             active.shift(active.find(vertex), step, emptied=False)
@@ -51,7 +50,7 @@ def away(objective: Objective, oracle: Oracle) -> Iterator[Iterate]:
 
 
 class ActiveSet:
-    """The distinct vertices that z mixes, at two bytes an image (of under 256 boxes)."""
+    """The vertices of which z is a convex combination, each packed in two bytes an image."""
 
     def __init__(self, domain: Domain, first: Vertex) -> None:
         self.starts = domain.starts
@@ -81,18 +80,18 @@ class ActiveSet:
         box, partial, missing = np.frombuffer(self.records[row], self.layout)[0]
         return Vertex(self.starts + np.maximum(box, 1) - 1, (box > 0) - partial * missing)
 
-    def dearest(self, gradient: NDArray) -> int:
+    def away_vertex(self, gradient: NDArray) -> int:
         """The row of the vertex x that maximises gradient'x."""
         padded = np.insert(gradient, self.starts, 0)
         zeros = self.starts + np.arange(len(self.starts))
-        rows = max(SLAB // len(zeros), 1)
+        rows = max(BATCH_ENTRIES // len(zeros), 1)
         totals = []
         for first in range(0, len(self.records), rows):
-            slab = np.frombuffer(b"".join(self.records[first : first + rows]), self.layout)
-            costs = padded.take(zeros + slab["box"])
+            batch = np.frombuffer(b"".join(self.records[first : first + rows]), self.layout)
+            costs = padded.take(zeros + batch["box"])
             totals.append(costs.sum(axis=1))
-            if slab["missing"].any():
-                totals[-1] -= slab["missing"] * (costs * slab["partial"]).sum(axis=1)
+            if batch["missing"].any():
+                totals[-1] -= batch["missing"] * (costs * batch["partial"]).sum(axis=1)
         return int(np.concatenate(totals).argmax())
 
     def shift(self, row: int, step: float, emptied: bool) -> None:

@@ -1,7 +1,7 @@
-"""The feasible sets, and their linear oracle.
+"""The feasible sets, and their linear minimisation oracle (LMO).
 
-A block is a still or a shot. Its part of z is a mass in [0, 1] times a mixture of its boxes or
-paths. Every mass is 1, unless `keep` asks only that Σ mass × the block's images ≥ keep.
+A component is a still or a shot. Its part of z is a mass in [0, 1] times a convex combination of
+its boxes or paths. Every mass is 1, unless `keep` asks only that Σ mass × its images ≥ keep.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -14,28 +14,29 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
+from coloc_dist.boxes import offsets_of
+from coloc_dist.solver.cardinality import lmo_masses
 from coloc_dist.solver.objective import checked
-from coloc_dist.solver.quota import cheapest_masses
 from coloc_dist.solver.stills import Stills
 from coloc_dist.workers import INLINE, Workers
 
-# Images in one task: fewer spread over more workers, more make up for a task's overhead.
+# Images in one task. Smaller chunks use more workers; larger ones spend less on scheduling.
 CHUNK_IMAGES = 2048
 
 
-class Blocks(Protocol):
-    """Some stills, or some shots, at unit mass and with their own numbering of boxes."""
+class Polytope(Protocol):
+    """The feasible set of some stills or some shots at unit mass. It numbers its boxes from 0."""
 
-    def cheapest(self, cost: NDArray) -> NDArray:
+    def lmo(self, cost: NDArray) -> NDArray:
         """The box that each image has in the vertex of least cost."""
 
-    def settle(self, cost: NDArray, steepness: NDArray, state: Any) -> tuple[NDArray, Any]:
-        """Minimise Σ cost p + steepness p², resuming from the last call's state or from None."""
+    def prox_step(self, cost: NDArray, curvature: NDArray, state: Any) -> tuple[NDArray, Any]:
+        """Minimise Σ cost p + curvature p², resuming from the last call's state or from None."""
 
 
 @dataclass(frozen=True)
 class Chunk:
-    blocks: Blocks
+    polytope: Polytope
     images: NDArray
     boxes: NDArray
     """Where its images and boxes stand in the whole domain."""
@@ -46,7 +47,7 @@ class Vertex:
     boxes: NDArray
     """`(images,)`: an index into z for every image, kept or not."""
     masses: NDArray
-    """`(images,)`: 0 or 1, but for one shot that may just fill the quota."""
+    """`(images,)`: 0 or 1, except in one shot, of which a fraction may suffice to reach `keep`."""
 
     @property
     def selected(self) -> NDArray:
@@ -54,17 +55,36 @@ class Vertex:
         return self.boxes[self.masses > 0]
 
 
+@dataclass(frozen=True)
+class Iterate:
+    """What a method reports after each round."""
+
+    z: NDArray
+    gradient: NDArray
+    vertex: Vertex
+    """The oracle's answer to the gradient."""
+    roundings: list[NDArray]
+    """The earlier answers that are worth comparing at the end, as selected boxes."""
+
+
+def to_dense(boxes: NDArray, masses: NDArray | float, size: int) -> NDArray:
+    """The `(size,)` vector that has these masses on these boxes."""
+    vector = np.zeros(size)
+    vector[boxes] = masses
+    return vector
+
+
 class Domain:
-    """What the methods see of `OnePerImage` and `Paths`."""
+    """The base of `OnePerImage` and `Paths`. `lengths` counts each component's images."""
 
     def __init__(
         self, counts: NDArray, lengths: NDArray, shots: Sequence[Chunk], keep: int | None
     ) -> None:
         self.counts = counts
-        self.starts = counts.cumsum() - counts
+        self.starts = offsets_of(counts)[:-1]
         self.size = int(counts.sum())
         self.lengths = lengths
-        self.first_images = lengths.cumsum() - lengths
+        self.first_images = offsets_of(lengths)[:-1]
         self.keep = _checked_keep(keep, len(counts))
         self.may_drop = self.keep < len(counts)
         self.chunks = [*self._still_chunks(), *shots]
@@ -113,14 +133,14 @@ class Oracle:
     def __init__(self, domain: Domain, workers: Workers) -> None:
         self.domain = domain
         self._workers = workers if len(domain.chunks) > 1 else INLINE
-        self._blocks = self._workers.keep(_place, [chunk.blocks for chunk in domain.chunks])
+        self._polytopes = self._workers.keep(_place, [chunk.polytope for chunk in domain.chunks])
 
     def __call__(self, cost: NDArray) -> Vertex:
         """The vertex y that minimises cost'y."""
-        return self.vertex(cost, self.map(_cheapest, self.split(cost)))
+        return self.vertex(cost, self.map(_lmo, self.split(cost)))
 
     def map(self, function: Callable[..., Any], *columns: Sequence[Any]) -> list[Any]:
-        return self._workers.map(function, self._blocks, *columns)
+        return self._workers.map(function, self._polytopes, *columns)
 
     def split(self, vector: NDArray) -> list[NDArray]:
         return [vector[chunk.boxes] for chunk in self.domain.chunks]
@@ -132,22 +152,22 @@ class Oracle:
         return vector
 
     def vertex(self, cost: NDArray, choices: Sequence[NDArray]) -> Vertex:
-        """Gather each chunk's cheapest boxes, and decide which blocks to keep."""
+        """Join the chunks' answers, and decide which components to keep."""
         domain = self.domain
         boxes = np.empty(len(domain.counts), np.int64)
         for chunk, choice in zip(domain.chunks, choices, strict=True):
             boxes[chunk.images] = chunk.boxes[choice]
         if not domain.may_drop:
             return Vertex(boxes, np.ones(len(boxes)))
-        block_cost = np.add.reduceat(cost[boxes], domain.first_images)
-        masses = cheapest_masses(block_cost, domain.lengths, domain.keep)
+        component_cost = np.add.reduceat(cost[boxes], domain.first_images)
+        masses = lmo_masses(component_cost, domain.lengths, domain.keep)
         return Vertex(boxes, masses.repeat(domain.lengths))
 
 
 def _shot_chunks(
     edges: sparse.csr_array, image_of: NDArray, firsts: NDArray, lengths: NDArray
 ) -> list[Chunk]:
-    """Whole shots, grouped by where they start, less their boxes that lie on no whole path."""
+    """Chunks of whole shots, without the boxes that lie on no path from first frame to last."""
     from coloc_dist.solver.shots import Shots  # here, so that images alone need no numba
 
     firsts, lengths = firsts[lengths > 1], lengths[lengths > 1]
@@ -155,17 +175,18 @@ def _shot_chunks(
     alive &= _reached(edges.T, np.isin(image_of, firsts + lengths - 1))
     boxes = np.flatnonzero(alive)
     counts = np.bincount(image_of[boxes], minlength=image_of[-1] + 1)
-    for shot in np.flatnonzero(counts[firsts] == 0)[:1]:
+    if not counts[firsts].all():
+        shot = counts[firsts].argmin()
         first, last = firsts[shot], firsts[shot] + lengths[shot] - 1
         raise ValueError(f"No path runs through the shot of images {first} to {last}.")
 
-    edges, starts, chunks = edges[boxes][:, boxes], np.r_[0, counts.cumsum()], []
-    group = (lengths.cumsum() - lengths) // CHUNK_IMAGES
+    edges, starts, chunks = edges[boxes][:, boxes], offsets_of(counts), []
+    group = offsets_of(lengths)[:-1] // CHUNK_IMAGES
     for shots in np.split(np.arange(len(firsts)), np.flatnonzero(np.diff(group)) + 1):
         images = _ranges(firsts[shots], lengths[shots])
         own = slice(starts[images[0]], starts[images[-1] + 1])
-        blocks = Shots.of(lengths[shots], counts[images], edges[own, own])
-        chunks.append(Chunk(blocks, images, boxes[own]))
+        polytope = Shots(lengths[shots], counts[images], edges[own, own])
+        chunks.append(Chunk(polytope, images, boxes[own]))
     return chunks
 
 
@@ -175,17 +196,17 @@ def _reached(edges: sparse.sparray, sources: NDArray) -> NDArray:
     return np.isfinite(steps)
 
 
-def _place(blocks: Blocks) -> Blocks:
-    return blocks
+def _place(polytope: Polytope) -> Polytope:
+    return polytope
 
 
-def _cheapest(blocks: Blocks, cost: NDArray) -> NDArray:
-    return blocks.cheapest(cost)
+def _lmo(polytope: Polytope, cost: NDArray) -> NDArray:
+    return polytope.lmo(cost)
 
 
 def _ranges(starts: NDArray, counts: NDArray) -> NDArray:
     """`range(start, start + count)` for each pair, end to end."""
-    return np.arange(counts.sum()) + (starts - (counts.cumsum() - counts)).repeat(counts)
+    return np.arange(counts.sum()) + (starts - offsets_of(counts)[:-1]).repeat(counts)
 
 
 def _checked_counts(counts: ArrayLike) -> NDArray:
@@ -202,10 +223,10 @@ def _checked_edges(edges: Any, image_of: NDArray) -> sparse.csr_array:
     checked("edges", edges.data, edges.data.shape)
     edges = edges != 0
     tails, heads = edges.nonzero()
-    for wrong in np.flatnonzero(image_of[heads] != image_of[tails] + 1)[:1]:
-        raise ValueError(
-            f"The edge ({tails[wrong]}, {heads[wrong]}) does not lead to a box of the next image."
-        )
+    wrong = image_of[heads] != image_of[tails] + 1
+    if wrong.any():
+        tail, head = tails[wrong][0], heads[wrong][0]
+        raise ValueError(f"The edge ({tail}, {head}) does not lead to a box of the next image.")
     return edges
 
 

@@ -1,7 +1,7 @@
 """Where to centre the next proximal model.
 
-A point is `(2, boxes)`: z above ∇f(z). The gradient is affine, so any affine mixture of points is
-again a point, at no pass over H. A centre need not be feasible.
+A point, `(2, boxes)`, stacks z and ∇f(z). The gradient is affine, so an affine combination of
+points is again a point, and needs no product with H. A centre need not be feasible.
 """
 
 import numpy as np
@@ -12,10 +12,10 @@ from coloc_dist.solver.proximal import ProximalModel
 
 # Rounds that Anderson mixing remembers, at three vectors each. More saves few rounds.
 MEMORY = 10
-# A model that is flatter than H's diagonal steps further, and leaves the line search room.
+# Scales the model's curvature. Under 1 it gives longer steps, which the line search can shorten.
 ANDERSON_SCALE = 0.7
-# Momentum steepens its model once a step shows f to be this many times steeper.
-TOO_FLAT = 1.3
+# Momentum raises the model's curvature when that of f along a step is this many times higher.
+MAX_CURVATURE_RATIO = 1.3
 
 
 class Anderson:
@@ -34,7 +34,7 @@ class Anderson:
         slot, self.rounds = self.rounds % MEMORY, self.rounds + 1
         used = min(self.rounds, MEMORY)
         self.targets[slot], self.steps[slot] = target, self.weights * (target[0] - centre[0])
-        # einsum keeps clear of BLAS, as `dot` does.
+        # einsum avoids BLAS, whose sums depend on its number of threads.
         overlaps = np.einsum("ij,j", self.steps[:used], self.steps[slot])
         self.gram[slot, :used] = self.gram[:used, slot] = overlaps
         if not self.gram[slot, slot]:
@@ -54,11 +54,11 @@ class Momentum:
 
     def centre(self, centre: NDArray, target: NDArray, before: NDArray, now: NDArray) -> NDArray:
         step, change = target - centre
-        curvature, modelled = dot(step, change) / 2, self.model.q(step)
+        actual, modelled = dot(step, change) / 2, self.model.q(step)
         self.rounds += 1
-        if curvature > TOO_FLAT * self.scale * modelled > 0:
-            # H ⪯ boxes × its diagonal, so anything steeper is rounding error.
-            self.scale, self.rounds = min(curvature / modelled, len(step)), 0
+        if actual > MAX_CURVATURE_RATIO * self.scale * modelled > 0:
+            # H ⪯ boxes × its diagonal, so a higher ratio is rounding error.
+            self.scale, self.rounds = min(actual / modelled, len(step)), 0
         elif dot(self.model.d * step, now[0] - before[0]) <= 0:
             self.rounds = 0
         return now + self.rounds / (self.rounds + 2) * (now - before)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-# Negative curvature beyond this share of a step's other terms is not put down to rounding.
+# Negative curvature under this fraction of a step's other terms is taken for rounding error.
 CONCAVITY = 1e-3
 
 

@@ -10,27 +10,26 @@ from numpy.typing import ArrayLike, NDArray
 
 from coloc_dist.solver.away import away
 from coloc_dist.solver.blockwise import blockwise
-from coloc_dist.solver.domains import Domain, Oracle
-from coloc_dist.solver.iterate import spread
+from coloc_dist.solver.domains import Domain, Oracle, to_dense
 from coloc_dist.solver.objective import Objective, dot
 from coloc_dist.workers import INLINE, Workers
 
 # Each method with its default limit on rounds.
 METHODS = {"blockwise": (blockwise, 1_000), "away": (away, 10_000)}
-# A gap under this share of f's terms is rounding error. It ends a run whose optimum is f = 0.
+# A gap under this fraction of f's terms is rounding error. It ends a run whose optimum is f = 0.
 PRECISION = 1e-13
 
 Stop = Literal["tolerance", "precision", "max_rounds"]
 
 
 @dataclass(frozen=True)
-class Result:
+class Solution:
     relaxed: NDArray
     """`(boxes,)`: z."""
     selected: NDArray
     """The rounding of lower f: one index into z for each image kept, ascending."""
     nearest: NDArray
-    """The rounding nearest to z, in the same form. Its f may be higher, yet its boxes truer."""
+    """The rounding nearest to z, in the same form. It localizes better, even at a higher f."""
     value: float
     rounded_value: float
     """f at `relaxed` and at `selected`."""
@@ -61,7 +60,7 @@ def minimize(
     max_rounds: int | None = None,
     workers: Workers = INLINE,
     progress: Callable[[int, float], object] | None = None,
-) -> Result:
+) -> Solution:
     """Minimise z'Hz + c'z over the domain, and round the result to one box per image kept.
 
     H is positive semidefinite: an array, a sparse matrix, or a symmetric operator with `H @ V`
@@ -86,13 +85,13 @@ def minimize(
         z, gradient, vertex = iterate.z, iterate.gradient, iterate.vertex
         value = dot(z, gradient + objective.c) / 2
         gap = max(dot(gradient, z) - dot(gradient[vertex.boxes], vertex.masses), 0.0)
-        noise = PRECISION * (dot(z, sizes) + typical)
-        gaps.append(gap / max(abs(value), noise, sys.float_info.min))
+        rounding_error = PRECISION * (dot(z, sizes) + typical)
+        gaps.append(gap / max(abs(value), rounding_error, sys.float_info.min))
         if progress:
             progress(len(gaps), gaps[-1])
         if gaps[-1] <= tol:
             stopped = "tolerance"
-        elif gap <= noise:
+        elif gap <= rounding_error:
             stopped = "precision"
         elif len(gaps) >= limit:
             stopped = "max_rounds"
@@ -102,12 +101,12 @@ def minimize(
     # For y of zeros and ones, |y - z|² = y'(1 - 2z) + a constant.
     nearest = oracle(1 - 2 * z).selected
     selected, rounded_value = _lowest(objective, [nearest, *iterate.roundings])
-    return Result(z, selected, nearest, value, rounded_value, gradient, gaps, stopped)
+    return Solution(z, selected, nearest, value, rounded_value, gradient, gaps, stopped)
 
 
 def _lowest(objective: Objective, choices: list[NDArray]) -> tuple[NDArray, float]:
     """The choice of boxes with the least f, and that f, in one pass over H."""
-    points = np.column_stack([spread(choice, 1.0, len(objective.c)) for choice in choices])
+    points = np.column_stack([to_dense(choice, 1.0, len(objective.c)) for choice in choices])
     costs = objective.times(points) + objective.c[:, None]
     values = [float(cost[choice].sum()) for cost, choice in zip(costs.T, choices, strict=True)]
     best = int(np.argmin(values))

@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from coloc_dist.boxes import Boxes
-from coloc_dist.model.doubts import doubts
+from coloc_dist.model.diagnostics import find_doubts
 from coloc_dist.model.instances import further_instances
 from coloc_dist.recipes.interface import Arrays
 from coloc_dist.stages import images, index
@@ -50,11 +50,12 @@ def run(job: Job) -> ClassRecord:
 def _figures(job: Job, listed: ImageList, boxes: pa.Table, solution: Arrays) -> dict[str, Any]:
     first = boxes["rank"].to_numpy() == 0
     scores = solution["score"][solution["selected"][solution["present"]]]
+    doubts = find_doubts(scores, listed.groups, solution["two_kinds"], job.settings.doubtful_score)
     return {
         "images": int(first.sum()),
         "absent": int((~boxes["present"].to_numpy())[first].sum()),
         "mean_score": float(boxes["score"].to_numpy()[first].mean()),
-        "doubts": doubts(scores, listed.groups, solution["two_kinds"], job.settings.doubtful_score),
+        "doubts": doubts,
         **{name: solution[name].tolist() for name in ("gap", "rounds", "gaps")},
     }
 

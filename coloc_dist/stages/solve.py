@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from coloc_dist.model import choose, pose
-from coloc_dist.model.doubts import two_kinds
+from coloc_dist.model.choice import select_boxes
+from coloc_dist.model.diagnostics import two_kinds
+from coloc_dist.model.problem import build_problem
 from coloc_dist.model.temporal import position_and_size
 from coloc_dist.recipes.interface import Block, Proposal
 from coloc_dist.stages import images, propose
@@ -11,28 +12,28 @@ from coloc_dist.stages.blocks import cut_blocks
 from coloc_dist.stages.job import Job
 from coloc_dist.workers import INLINE, Workers
 
-BLOCKS_A_TASK = 4  # up to here, a product with H takes less than a round trip
-MOST_GAPS = 200  # that are recorded; `away` takes thousands of rounds
+BLOCKS_A_TASK = 4  # up to here, a product with H takes less time than a round trip to the workers
+MAX_GAPS = 200  # recorded for a class; `away` takes thousands of rounds
 
 
 def run(job: Job, workers: Workers = INLINE) -> None:
     listed = images.load(job)
     shards, measure = job.files.read_json("propose"), job.temporal_similarity or position_and_size
     proposals = workers.keep(_load, shards, cut_blocks(job, listed), job=job)
-    problem = pose(proposals, listed.shots, listed.groups, job.settings, workers, measure)
-    choice = choose(problem, job.settings, workers)
-    gaps = choice.result.gaps
-    solution = {
+    problem = build_problem(proposals, listed.shots, listed.groups, job.settings, workers, measure)
+    choice = select_boxes(problem, job.settings, workers)
+    gaps = choice.solution.gaps
+    outputs = {
         "selected": choice.selected,
         "present": choice.present,
         "outsider": choice.outsider,
         "outsider_alone": [] if choice.outsider_alone is None else choice.outsider_alone,
         "two_kinds": two_kinds(problem, choice, listed.groups, workers),
-        "gap": choice.result.gap,
-        "rounds": choice.result.rounds,
-        "gaps": gaps[:: len(gaps) // MOST_GAPS + 1],
+        "gap": choice.solution.gap,
+        "rounds": choice.solution.rounds,
+        "gaps": gaps[:: len(gaps) // MAX_GAPS + 1],
     }
-    arrays = problem.candidates.arrays | solution
+    arrays = problem.candidates.arrays | outputs
     job.files.write_arrays("solve", {name: np.asarray(value) for name, value in arrays.items()})
 
 

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from coloc_dist.boxes import Boxes
-from coloc_dist.model import choose, pose
+from coloc_dist.model.choice import select_boxes
+from coloc_dist.model.problem import build_problem
 from coloc_dist.model.temporal import position_and_size, temporal_edges
 from coloc_dist.recipes.interface import Features, Proposal
 from coloc_dist.settings.model import ModelSettings
@@ -31,7 +32,9 @@ def proposal(images, outsiders=(), boxes=None, prior=None):
 def chosen(made, shots=None, measure=position_and_size, **settings):
     shots = np.arange(len(made.candidates.counts)) if shots is None else shots
     settings = ModelSettings(**settings)
-    return choose(pose([made], shots, shots, settings, temporal_similarity=measure), settings)
+    return select_boxes(
+        build_problem([made], shots, shots, settings, temporal_similarity=measure), settings
+    )
 
 
 def test_the_quadratic_terms_overrule_a_wrong_prior():
@@ -40,7 +43,7 @@ def test_the_quadratic_terms_overrule_a_wrong_prior():
 
 
 @pytest.mark.parametrize("outsiders", [[], [3, 17], [3, 5, 7, 11, 13, 17]])
-def test_outsiders_are_dropped_and_the_quota_is_not_filled_with_good_images(outsiders):
+def test_outsiders_are_dropped_and_good_images_are_not(outsiders):
     choice = chosen(proposal(30, outsiders), noise=0.2)
     assert not choice.present[outsiders].any()
     assert (~choice.present).sum() <= len(outsiders) + 1
@@ -51,7 +54,7 @@ def test_at_most_the_given_share_is_dropped():
     assert (~chosen(proposal(30, range(9)), noise=0.1).present).sum() <= 3
 
 
-def test_a_nominee_that_scores_well_is_kept():
+def test_a_costly_image_that_scores_well_is_kept():
     made = proposal(30, [3, 17])
     made.candidates.score[3 * BOXES : 4 * BOXES] = 0.1
     assert np.flatnonzero(~chosen(made, noise=0.2, outlier_score=0.4).present).tolist() == [3]
@@ -83,7 +86,8 @@ def test_equation_2():
 def test_pruning_leaves_every_box_an_edge_and_none_across_a_cut():
     corners = np.random.default_rng(0).uniform(0, 0.5, (20, 4))
     boxes = np.hstack([corners[:, :2], corners[:, :2] + corners[:, 2:]])
-    edges = temporal_edges(boxes, np.full(4, 5), np.array([0, 0, 0, 1]), 1.0, position_and_size)
+    candidates = Boxes(boxes, np.ones(20), np.arange(5) * 5)
+    edges = temporal_edges(candidates, np.array([0, 0, 0, 1]), 1.0, position_and_size)
     tails, heads = edges.nonzero()
     assert set(tails) == set(range(10)) and set(heads) == set(range(5, 15))
     assert set(heads // 5 - tails // 5) == {1}

@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
+from coloc_dist.boxes import offsets_of
 from coloc_dist.model import similarity as similarity_module
 from coloc_dist.model.discriminability import discriminability
-from coloc_dist.model.embedding import embed, within_images
+from coloc_dist.model.embedding import centre_by_image, embed
 from coloc_dist.model.operators import OverImages, laplacian
 from coloc_dist.model.similarity import similarity
 from coloc_dist.recipes.interface import Features
@@ -73,12 +74,12 @@ def test_discriminability(rows, bins):
     np.testing.assert_allclose(found.diagonal(), np.diag(A), atol=1e-4)
 
 
-def test_contrasts_ignore_what_the_boxes_of_an_image_share():
+def test_centring_removes_what_the_boxes_of_an_image_share():
     counts = [np.array([3, 1]), np.array([2, 2])]
     x = histograms(8, 20)
     image = np.repeat(np.arange(4), np.concatenate(counts))
     centred = np.sqrt(x) - [np.sqrt(x)[image == own].mean(axis=0) for own in image]
-    points = np.concatenate(within_images(embedded(x, 2), counts, INLINE).points)
+    points = np.concatenate(centre_by_image(embedded(x, 2), map(offsets_of, counts), INLINE).points)
     np.testing.assert_allclose(points @ points.T, centred @ centred.T, atol=1e-5)
 
 

@@ -7,7 +7,8 @@ import pytest
 
 from coloc_dist.boxes import area, iou
 from coloc_dist.demo import paste, scene, scenery
-from coloc_dist.model import choose, pose
+from coloc_dist.model.choice import select_boxes
+from coloc_dist.model.problem import build_problem
 from coloc_dist.recipes.interface import Block
 from coloc_dist.recipes.sift.recipe import Sift
 from coloc_dist.settings import Settings
@@ -41,7 +42,9 @@ def propose(recipe, stored, **guidance):
 def solve(recipe, stored, **guidance):
     proposal = recipe.add_histograms(propose(recipe, stored, **guidance), block_of(stored))
     numbers = np.arange(len(stored))
-    choice = choose(pose([proposal], numbers, numbers, recipe.settings), recipe.settings)
+    choice = select_boxes(
+        build_problem([proposal], numbers, numbers, recipe.settings), recipe.settings
+    )
     return proposal.candidates.xyxy[choice.selected], choice
 
 

@@ -30,7 +30,7 @@ class Layout:
             return Paths(self.counts, sparse.csr_array(self.edges), self.keep)
         return OnePerImage(self.counts, self.keep)
 
-    def blocks(self):
+    def components(self):
         """For each shot or still, every path through it."""
         boxes = np.split(np.arange(self.size), self.counts.cumsum()[:-1])
         return [
@@ -45,7 +45,7 @@ class Layout:
     def selections(self):
         """Every feasible set of boxes."""
         keep = len(self.counts) if self.keep is None else self.keep
-        every = (sum(paths, ()) for paths in product(*([(), *own] for own in self.blocks())))
+        every = (sum(paths, ()) for paths in product(*([(), *own] for own in self.components())))
         return {boxes for boxes in every if len(boxes) >= keep}
 
     def optimum(self, H, c):

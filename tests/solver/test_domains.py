@@ -6,8 +6,8 @@ import pytest
 from scipy import sparse
 
 from coloc_dist.solver import OnePerImage, Paths
+from coloc_dist.solver.cardinality import prox_masses
 from coloc_dist.solver.domains import Oracle
-from coloc_dist.solver.quota import settle_masses
 from coloc_dist.workers import INLINE
 from tests.solver.programs import random_layout, random_objective
 
@@ -27,7 +27,7 @@ def test_oracle_equals_brute_force(lengths, drop):
 
 
 @pytest.mark.parametrize("lengths", [SHOTS, MIXED])
-def test_oracle_over_shots_under_a_quota_solves_the_linear_program(lengths):
+def test_oracle_over_shots_with_keep_solves_the_linear_program(lengths):
     rng = np.random.default_rng(1)
     for _ in range(20):
         layout = random_layout(rng, lengths, drop=True)
@@ -45,7 +45,7 @@ def test_a_shot_is_kept_by_its_cost_per_frame():
 
 
 @pytest.mark.parametrize("lengths", [[1] * 6, [5, 2]])
-def test_blocks_settle_at_their_minimum_and_leave_their_state_alone(lengths):
+def test_prox_steps_reach_the_minimum_and_leave_their_state_alone(lengths):
     rng = np.random.default_rng(2)
     layout = random_layout(rng, lengths, most_boxes=6)
     H, cost = random_objective(rng, layout.size)
@@ -53,19 +53,19 @@ def test_blocks_settle_at_their_minimum_and_leave_their_state_alone(lengths):
     state = None
     for _ in range(8):
         arguments = cost[chunk.boxes], H.diagonal()[chunk.boxes], state
-        shares, state = chunk.blocks.settle(*arguments)
-        assert np.array_equal(shares, chunk.blocks.settle(*arguments)[0])
+        shares, state = chunk.polytope.prox_step(*arguments)
+        assert np.array_equal(shares, chunk.polytope.prox_step(*arguments)[0])
     assert shares == pytest.approx(layout.optimum(H * np.eye(len(H)), cost)[chunk.boxes], abs=1e-5)
 
 
-def test_masses_settle_at_their_minimum():
+def test_prox_masses_are_the_minimum():
     rng = np.random.default_rng(3)
     for _ in range(20):
         layout = random_layout(rng, [1, 4, 2, 1, 3], most_boxes=1, drop=True)
-        cost, steepness = rng.normal(size=5), rng.uniform(0.01, 2, 5)
+        cost, curvature = rng.normal(size=5), rng.uniform(0.01, 2, 5)
         lengths = layout.lengths
-        H, c = np.diag((steepness / lengths).repeat(lengths)), (cost / lengths).repeat(lengths)
-        masses = settle_masses(cost, steepness, lengths, layout.keep)
+        H, c = np.diag((curvature / lengths).repeat(lengths)), (cost / lengths).repeat(lengths)
+        masses = prox_masses(cost, curvature, lengths, layout.keep)
         assert masses.repeat(lengths) == pytest.approx(layout.optimum(H, c), abs=1e-5)
 
 

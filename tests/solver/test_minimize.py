@@ -53,7 +53,7 @@ def test_the_optimum_is_clarabels_and_its_rounding_is_feasible(method, lengths, 
         assert result.rounded_value == pytest.approx(f(H, c, rounded))
         assert result.rounded_value <= f(H, c, nearest * 1.0) + 1e-12
         assert tuple(result.nearest) in layout.selections()
-        if not drop or max(lengths) == 1:  # whole shots under a quota are a knapsack
+        if not drop or max(lengths) == 1:  # whole shots under `keep` are a knapsack
             distances = 1 - 2 * result.relaxed
             least = min(distances[list(boxes)].sum() for boxes in layout.selections())
             assert distances[result.nearest].sum() == pytest.approx(least)
@@ -120,7 +120,7 @@ def test_an_optimum_on_a_zero_row_of_H_ends_at_rounding_error():
 
 
 @methods
-def test_with_no_quota_only_images_that_lower_f_are_kept(method):
+def test_with_keep_0_only_images_that_lower_f_are_kept(method):
     domain = OnePerImage([2, 2], keep=0)
     assert minimize(np.eye(4), [1, 1, 1, -3], domain, method=method).selected.tolist() == [3]
     assert minimize(np.eye(4), [1, 1, 1, 1], domain, method=method).selected.tolist() == []
@@ -218,9 +218,9 @@ def test_workers_change_nothing_and_get_one_map_a_round(method, drop, monkeypatc
     whole = minimize(H, c, layout.domain(), method=method, max_rounds=12)
     monkeypatch.setattr(domains, "CHUNK_IMAGES", 3)
     workers, domain = Elsewhere(), layout.domain()
-    spread = minimize(H, c, domain, method=method, max_rounds=12, workers=workers)
-    assert len(domain.chunks) >= 5 and workers.maps == spread.rounds + 2
-    np.testing.assert_equal(vars(spread), vars(whole))
+    mapped = minimize(H, c, domain, method=method, max_rounds=12, workers=workers)
+    assert len(domain.chunks) >= 5 and workers.maps == mapped.rounds + 2
+    np.testing.assert_equal(vars(mapped), vars(whole))
 
 
 def test_the_active_set_holds_each_vertex_once_in_two_bytes_an_image():
@@ -234,7 +234,7 @@ def test_the_active_set_holds_each_vertex_once_in_two_bytes_an_image():
     assert [len(record) for record in active.records] == [2 * 16 + 8] * 6
     for cost in rng.normal(size=(10, layout.size)):
         totals = [cost[vertex.boxes] @ vertex.masses for vertex in vertices]
-        assert active.dearest(cost) == np.argmax(totals)
+        assert active.away_vertex(cost) == np.argmax(totals)
 
 
 @pytest.mark.parametrize(

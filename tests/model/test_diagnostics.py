@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from coloc_dist.boxes import Boxes
-from coloc_dist.model import choose, pose
-from coloc_dist.model.doubts import doubts, two_kinds
+from coloc_dist.model.choice import select_boxes
+from coloc_dist.model.diagnostics import find_doubts, two_kinds
+from coloc_dist.model.problem import build_problem
 from coloc_dist.recipes.interface import Features, Proposal
 from coloc_dist.settings.model import ModelSettings
 from coloc_dist.workers import INLINE
@@ -19,9 +20,9 @@ def found(second_kind=0, score=0.8, groups=None):
     candidates = Boxes(boxes, score * ones, np.arange(IMAGES + 1), {"prior": ones})
     proposal = Proposal(candidates, ones, Features(vectors), Features(vectors))
     groups = np.arange(IMAGES) if groups is None else groups
-    problem = pose([proposal], groups, groups, ModelSettings())
-    kinds = two_kinds(problem, choose(problem, ModelSettings()), groups, INLINE)
-    return " ".join(doubts(candidates.score, groups, kinds, 0.5))
+    problem = build_problem([proposal], groups, groups, ModelSettings())
+    kinds = two_kinds(problem, select_boxes(problem, ModelSettings()), groups, INLINE)
+    return " ".join(find_doubts(candidates.score, groups, kinds, 0.5))
 
 
 def test_a_sound_class_raises_no_doubt():

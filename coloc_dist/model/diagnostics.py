@@ -1,27 +1,27 @@
-"""Signs, found without truth, that a class's boxes are wrong."""
+"""Signs, found without ground truth, that a class's boxes are wrong."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from coloc_dist.model.choice import Choice
-from coloc_dist.model.objective import Problem
+from coloc_dist.model.problem import Problem
 from coloc_dist.workers import Workers
 
-LEAST_GROUPS = 16  # fewer points fall into two clusters by chance
-MOST_GROUPS = 512
-LEAST_KIND = 0.2  # share of a class that makes a second kind, not a few strays
-TWO_KINDS = 0.28  # of the variance, between the kinds; lower also flags front and side views
+MIN_GROUPS = 16  # fewer points fall into two clusters by chance
+MAX_GROUPS = 512  # a larger class is sampled, since the split takes cubic time
+MIN_KIND_FRACTION = 0.2  # the fraction of a class that counts as a second kind
+MAX_SPLIT_VARIANCE = 0.28  # between two kinds; lower also flags front and side views
 
 
-def doubts(scores: NDArray, groups: NDArray, kinds: NDArray, least_score: float) -> list[str]:
+def find_doubts(scores: NDArray, groups: NDArray, kinds: NDArray, min_score: float) -> list[str]:
     """From the chosen boxes' scores, the images' groups and the result of `two_kinds`."""
     if groups.max() == 0:
         return ["it has only one photo or video, so nothing shows which object is meant"]
     found = []
-    if (score := float(np.median(scores))) < least_score:
+    if (score := float(np.median(scores))) < min_score:
         found.append(f"its boxes are faint or unstable (median score {score:.2f})")
     between, smaller = kinds
-    if between > TWO_KINDS:
+    if between > MAX_SPLIT_VARIANCE:
         found.append(f"its images fall into two kinds ({1 - smaller:.0%} and {smaller:.0%})")
     return found
 
@@ -32,17 +32,16 @@ def two_kinds(
     """The best split of the images, as `best_split` gives it. Zeros if they are too few."""
     # One image for each video or set of copies, which would otherwise be a cluster by itself.
     firsts = np.unique(groups[choice.present], return_index=True)[1]
-    images = np.flatnonzero(choice.present)[firsts[:: len(firsts) // MOST_GROUPS + 1]]
-    if len(images) < LEAST_GROUPS:
+    images = np.flatnonzero(choice.present)[firsts[:: len(firsts) // MAX_GROUPS + 1]]
+    if len(images) < MIN_GROUPS:
         return 0.0, 0.0
-    wanted = problem.whole.split(np.isin(np.arange(len(groups)), images))
-    return best_split(
-        np.concatenate(workers.map(np.compress, wanted, problem.whole.points, axis=0))
-    )
+    embedding = problem.image_embedding
+    wanted = embedding.split(np.isin(np.arange(len(groups)), images))
+    return best_split(np.concatenate(workers.map(np.compress, wanted, embedding.points, axis=0)))
 
 
 def best_split(points: NDArray) -> tuple[float, float]:
-    """Cut across the principal axis. The share of variance between the sides, and the smaller's.
+    """Split along the principal axis: (fraction of variance explained, smaller side's fraction).
 
     >>> best_split(np.array([[0.0], [0], [0], [4]]))
     (1.0, 0.25)
@@ -53,5 +52,5 @@ def best_split(points: NDArray) -> tuple[float, float]:
     left = np.arange(1, count)
     between = (np.cumsum(centred[order], axis=0)[:-1] ** 2).sum(axis=1) * count / left / left[::-1]
     smaller = np.minimum(left, left[::-1]) / count
-    cut = np.argmax(between * (smaller >= LEAST_KIND))
+    cut = np.argmax(between * (smaller >= MIN_KIND_FRACTION))
     return float(between[cut] / max(np.trace(gram), 1e-12)), float(smaller[cut])
