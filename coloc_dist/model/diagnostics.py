@@ -13,11 +13,13 @@ MIN_KIND_FRACTION = 0.2  # the fraction of a class that counts as a second kind
 MAX_SPLIT_VARIANCE = 0.28  # between two kinds; lower also flags front and side views
 
 
-def find_doubts(scores: NDArray, groups: NDArray, kinds: NDArray, min_score: float) -> list[str]:
+def find_doubts(
+    scores: NDArray, groups: NDArray, kinds: NDArray, converged: bool, min_score: float
+) -> list[str]:
     """From the chosen boxes' scores, the images' groups and the result of `two_kinds`."""
+    found = [] if converged else ["the solver stopped at its limit of rounds, short of --tolerance"]
     if groups.max() == 0:
-        return ["it has only one photo or video, so nothing shows which object is meant"]
-    found = []
+        return [*found, "it has only one photo or video, so nothing shows which object is meant"]
     if (score := float(np.median(scores))) < min_score:
         found.append(f"its boxes are faint or unstable (median score {score:.2f})")
     between, smaller = kinds

@@ -50,12 +50,12 @@ def run(job: Job) -> ClassRecord:
 def _figures(job: Job, listed: ImageList, boxes: pa.Table, solution: Arrays) -> dict[str, Any]:
     first = boxes["rank"].to_numpy() == 0
     scores = solution["score"][solution["selected"][solution["present"]]]
-    doubts = find_doubts(scores, listed.groups, solution["two_kinds"], job.settings.doubtful_score)
+    kinds, converged = solution["two_kinds"], bool(solution["converged"])
     return {
         "images": int(first.sum()),
         "absent": int((~boxes["present"].to_numpy())[first].sum()),
         "mean_score": float(boxes["score"].to_numpy()[first].mean()),
-        "doubts": doubts,
+        "doubts": find_doubts(scores, listed.groups, kinds, converged, job.settings.doubtful_score),
         **{name: solution[name].tolist() for name in ("gap", "rounds", "gaps")},
     }
 

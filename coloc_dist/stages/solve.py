@@ -29,6 +29,7 @@ def run(job: Job, workers: Workers = INLINE) -> None:
         "outsider": choice.outsider,
         "outsider_alone": [] if choice.outsider_alone is None else choice.outsider_alone,
         "two_kinds": two_kinds(problem, choice, listed.groups, workers),
+        "converged": choice.solution.stopped != "max_rounds",
         "gap": choice.solution.gap,
         "rounds": choice.solution.rounds,
         "gaps": gaps[:: len(gaps) // MAX_GAPS + 1],
