@@ -21,7 +21,7 @@ from coloc_dist.solver.stills import Stills
 from coloc_dist.workers import INLINE, Workers
 
 # Images in one task. Smaller chunks use more workers; larger ones spend less on scheduling.
-CHUNK_IMAGES = 2048
+CHUNK_IMAGES = 512
 
 
 class Polytope(Protocol):
