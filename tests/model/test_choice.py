@@ -78,6 +78,18 @@ def test_a_path_does_not_jump(video_model, path):
     assert (choice.selected % BOXES).tolist() == path
 
 
+@pytest.mark.parametrize(("temporal", "box"), [(0, 0), (1.8, 1)])
+def test_U_prefers_the_steadier_of_two_allowed_paths(temporal, box):
+    """Box 0 jumps about and has the better prior. Box 1 stays still. No edge is pruned."""
+    jumping = np.array([[0, 0, 1, 1], [4, 4, 10, 10], [9, 0, 10, 2]] * 2) / 10
+    boxes = np.tile([0.3, 0.3, 0.6, 0.6], (6, BOXES, 1))
+    boxes[:, 0] = jumping
+    made = proposal(6, boxes=boxes.reshape(-1, 4), prior=np.tile([0.6, 0.5, 0.01, 0.01], 6))
+    only_U = {"similarity": 0, "discriminability": 0, "edge_threshold": 0}
+    choice = chosen(made, np.zeros(6, int), temporal=temporal, **only_U)
+    assert (choice.selected % BOXES).tolist() == [box] * 6
+
+
 def test_equation_2():
     a, b = np.array([[0, 0, 0.2, 0.2]]), np.array([[0.2, 0.4, 0.6, 0.6]])
     assert position_and_size(a, b)[0, 0] == pytest.approx(np.exp(-0.5 - 0.5))
