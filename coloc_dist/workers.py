@@ -22,7 +22,9 @@ class Workers(Protocol):
     ) -> Iterator[T]:
         """Yield each result as soon as it and those before it are there."""
 
-    def keep(self, function: Callable[..., T], *columns: Iterable[Any], **shared: Any) -> list[T]:
+    def persist(
+        self, function: Callable[..., T], *columns: Iterable[Any], **shared: Any
+    ) -> list[T]:
         """Leave the results where they were made, and return opaque handles.
 
         A handle may only be passed back, as an element of a column or as a shared value.
@@ -40,7 +42,7 @@ class Inline:
     def map(self, function: Callable[..., T], *columns: Iterable[Any], **shared: Any) -> list[T]:
         return list(self.imap(function, *columns, **shared))
 
-    keep = map
+    persist = map
 
 
 INLINE = Inline()

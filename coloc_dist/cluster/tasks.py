@@ -25,16 +25,18 @@ class DaskWorkers:
         key = f"{name}-{uuid.uuid4().hex}"
         return self.client.submit(_call, function, args, kwargs, key=key, priority=self.priority)
 
-    def keep(self, function: Callable[..., T], *columns: Iterable[Any], **shared: Any) -> list[Any]:
+    def persist(
+        self, function: Callable[..., T], *columns: Iterable[Any], **shared: Any
+    ) -> list[Any]:
         return [self.submit(function, *row, **shared) for row in zip(*columns, strict=True)]
 
     def imap(
         self, function: Callable[..., T], *columns: Iterable[Any], **shared: Any
     ) -> Iterator[T]:
-        return (future.result() for future in self.keep(function, *columns, **shared))
+        return (future.result() for future in self.persist(function, *columns, **shared))
 
     def map(self, function: Callable[..., T], *columns: Iterable[Any], **shared: Any) -> list[T]:
-        return self.client.gather(self.keep(function, *columns, **shared))
+        return self.client.gather(self.persist(function, *columns, **shared))
 
 
 def _call(function: Callable[..., T], args: tuple, kwargs: dict[str, Any]) -> T:

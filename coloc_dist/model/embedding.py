@@ -35,16 +35,16 @@ def embed(
     """PCA, fitted on a seeded sample. With at most `dimensions` rows, distances are exact."""
     offsets = offsets_of(sizes)
     sampled = np.random.default_rng(0).permutation(offsets[-1]) < max(BASIS_ROWS, dimensions)
-    samples = workers.keep(_sample, features, np.split(sampled, offsets[1:-1]))
-    [basis] = workers.keep(_principal_axes, [samples], dimensions=dimensions)
-    return Embedding(features, workers.keep(_project, features, basis=basis), offsets)
+    samples = workers.persist(_sample, features, np.split(sampled, offsets[1:-1]))
+    [basis] = workers.persist(_principal_axes, [samples], dimensions=dimensions)
+    return Embedding(features, workers.persist(_project, features, basis=basis), offsets)
 
 
 def centre_by_image(
     embedding: Embedding, offsets: Sequence[NDArray], workers: Workers
 ) -> Embedding:
     """Subtract from each box the mean of its image's boxes. `offsets` has each block's."""
-    return replace(embedding, points=workers.keep(_centre, embedding.points, offsets))
+    return replace(embedding, points=workers.persist(_centre, embedding.points, offsets))
 
 
 def _centre(points: NDArray, offsets: NDArray) -> NDArray:

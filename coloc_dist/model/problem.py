@@ -50,8 +50,8 @@ def build_problem(
     parts, evidences = zip(*summaries, strict=True)
     candidates, evidence = Boxes.concatenate(parts), np.concatenate(evidences)
     counts, size, image_of = candidates.counts, len(candidates), candidates.image_of
-    box_features = workers.keep(attrgetter("box_features"), proposals)
-    image_features = workers.keep(attrgetter("image_features"), proposals)
+    box_features = workers.persist(attrgetter("box_features"), proposals)
+    image_features = workers.persist(attrgetter("image_features"), proposals)
 
     embedding = embed(box_features, [len(part) for part in parts], settings.dimensions, workers)
     # An image's boxes compete only with each other, so what they share is of no use to A.

@@ -54,10 +54,10 @@ def similarity(
     starts, block_groups = embedding.offsets[:-1].tolist(), embedding.split(groups)
     blocks = list(zip(starts, embedding.points, block_groups, embedding.features, strict=True))
     partners = [[list(blocks[j]) for j in _partners(i, len(blocks))] for i in range(len(blocks))]
-    found = workers.keep(_find_neighbours, partners, count=neighbours)
+    found = workers.persist(_find_neighbours, partners, count=neighbours)
     columns, totals, pairs = zip(*workers.map(_summarise, found), strict=True)
     width = bandwidth * max(sum(totals) / max(sum(pairs), 1), 1e-12)
-    return Similarity(workers.keep(_kernel_matrix, found, width=width), columns, workers)
+    return Similarity(workers.persist(_kernel_matrix, found, width=width), columns, workers)
 
 
 def _partners(block: int, blocks: int) -> list[int]:

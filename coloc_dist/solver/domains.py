@@ -133,7 +133,7 @@ class Oracle:
     def __init__(self, domain: Domain, workers: Workers) -> None:
         self.domain = domain
         self._workers = workers if len(domain.chunks) > 1 else INLINE
-        self._polytopes = self._workers.keep(_place, [chunk.polytope for chunk in domain.chunks])
+        self._polytopes = self._workers.persist(_place, [chunk.polytope for chunk in domain.chunks])
 
     def __call__(self, cost: NDArray) -> Vertex:
         """The vertex y that minimises cost'y."""

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from coloc_dist.sources import find_classes
 
 from coloc_dist import Run
 from coloc_dist.boxes import Boxes
@@ -10,7 +11,6 @@ from coloc_dist.recipes.interface import Features, Proposal
 from coloc_dist.settings import Settings
 from coloc_dist.settings.model import ModelSettings
 from coloc_dist.solver.solve import METHODS
-from coloc_dist.sources import find_classes
 from coloc_dist.stages import extract, fit, index, propose, publish, solve
 from coloc_dist.stages.job import Job
 from coloc_dist.workers import INLINE

@@ -197,7 +197,7 @@ class Elsewhere:
 
     maps = 0
 
-    def keep(self, function, *columns):
+    def persist(self, function, *columns):
         rows = pickle.loads(pickle.dumps(list(zip(*columns, strict=True))))
         untouched = copy.deepcopy(rows)
         results = [function(*row) for row in reversed(rows)][::-1]
@@ -206,7 +206,7 @@ class Elsewhere:
 
     def map(self, function, *columns):
         self.maps += 1
-        return self.keep(function, *columns)
+        return self.persist(function, *columns)
 
 
 @methods

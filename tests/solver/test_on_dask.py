@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from coloc_dist.pipeline.cluster import embedded
-from coloc_dist.pipeline.tasks import DaskWorkers
+from coloc_dist.cluster.clients import embedded
+from coloc_dist.cluster.tasks import DaskWorkers
 from coloc_dist.solver import Paths, minimize
 from coloc_dist.solver.domains import CHUNK_IMAGES
 from coloc_dist.stages.images import BLOCK_IMAGES

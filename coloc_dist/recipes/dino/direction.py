@@ -101,7 +101,7 @@ def _alternate(
     examples = np.array([boxes is not None for block in blocks for boxes in block.examples])
     bounds = np.cumsum([len(block) for block in blocks])[:-1]
     count = int(groups.max()) + 1
-    lessons = workers.keep(prepare, blocks, groups=count, motion_scale=motion_scale)
+    lessons = workers.persist(prepare, blocks, groups=count, motion_scale=motion_scale)
 
     salient, surroundings = _columns(workers.map(first_look, lessons))
     context = np.average(surroundings, axis=0, weights=weights) - generic.mean
