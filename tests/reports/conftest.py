@@ -1,0 +1,1 @@
+from tests.exports.media import clip, photo  # noqa: F401
