@@ -41,7 +41,7 @@ def annotated(images: str, truth: Truth, only: list[str] | None) -> dict[str, li
     for source in find_classes([images]):
         if source.label in wanted:
             label, paths = source.label, [item.path for item in list_items(source)]
-            own = truth.among({label: paths})
+            own = truth.match({label: paths})
             classes[label] = [p for p in paths if has_boxes(own, label, p)]
     classes = {label: paths for label, paths in classes.items() if paths}
     if not classes:

@@ -1,9 +1,10 @@
-"""What every format is read into."""
+"""What every format is read into and written from, and the parsing that readers share."""
 
 import math
 import posixpath
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence, Set
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from coloc_dist.errors import ColocError
@@ -11,6 +12,10 @@ from coloc_dist.io import public
 
 FRACTIONS = (1.0, 1.0)
 """The size of the canvas for coordinates that are shares of the image."""
+NO_BOX = [0.0, 0.0, 0.0, 0.0]
+"""In place of corners, it says that the image lacks this label."""
+ANY_LABEL = ""
+"""The label of boxes that name no class, such as those of a plain mask."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,47 @@ class Annotation:
     """A second guess at the image's path."""
     unread: bool = False
     """Whether it also holds shapes that are not boxes, so that having no box says nothing."""
+    scores: Sequence[float] = ()
+    """One for each box, in an export."""
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """What an export gives to a writer. Corners are whole pixels."""
+
+    labels: list[str]
+    images: list[Annotation]
+    """Each has its picture's new file name for a path, and the boxes of all classes. For a writer
+    without `pictures`, each has the original path, and the boxes of one class by rank."""
+    validation: Set[int]
+    """The indices of the images that are held out."""
+
+    def side(self, index: int) -> str:
+        return "val" if index in self.validation else "train"
+
+
+Reader = Callable[[Iterable[tuple[str, bytes]]], Iterable[Annotation]]
+"""Takes the path and content of each file that has one of the format's suffixes."""
+
+
+@dataclass(frozen=True)
+class Writer:
+    name: str
+    """As `--format` takes it."""
+    write: Callable[[Path, Dataset], list[str]]
+    """Writes the boxes to a file or into a folder. Returns each image's path in `pictures`."""
+    signature: bytes
+    """A pattern for the start of a file of boxes, by which an earlier export is recognised."""
+    pictures: str = ""
+    """The folder that the export fills with pictures, if any. `{stem}` is that of the file."""
+    entries: tuple[str, ...] = ()
+    """What else is written into the folder. Empty for a format of one file."""
+    box_files: str = ""
+    """A glob for the files of boxes in the folder."""
+    splits: bool = False
+    """Whether it has a validation set."""
+    keeps_extensions: bool = False
+    """Whether a picture keeps its own extension, though it is written as JPEG or PNG."""
 
 
 def beside(file: str, name: str) -> str:

@@ -1,39 +1,20 @@
-"""JSON: COCO, and Label Studio's own."""
+"""COCO's JSON."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
-from coloc_dist.annotations.annotation import (
-    Annotation,
-    beside,
-    corners,
-    malformed,
-    number,
-)
+from coloc_dist.annotations.annotation import Annotation, Dataset, Writer, beside, corners, number
+
+PICTURES = "{stem}-images"
 
 
-def read(files: Iterable[tuple[str, bytes]]) -> Iterator[Annotation]:
-    for path, data in files:
-        try:
-            content = json.loads(data, object_hook=_without_outline)
-            if isinstance(content, list):
-                yield from _label_studio(path, content)
-            # COCO's caption files lie beside those with boxes, and have no categories.
-            elif isinstance(content, dict) and content.keys() >= {"images", "categories"}:
-                yield from _coco(path, content)
-        except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
-            raise malformed(path, error) from None
-
-
-def _without_outline(record: dict[str, Any]) -> dict[str, Any]:
-    record.pop("segmentation", None)  # most of a COCO file's memory
-    return record
-
-
-def _coco(path: str, content: dict[str, Any]) -> Iterator[Annotation]:
+def read(path: str, content: Any) -> Iterator[Annotation]:
+    # COCO's caption files lie beside those with boxes, and have no categories.
+    if not (isinstance(content, dict) and content.keys() >= {"images", "categories"}):
+        return
     labels = {str(kind["id"]): str(kind["name"] or kind["id"]) for kind in content["categories"]}
     images = {
         str(image["id"]): Annotation(
@@ -55,22 +36,41 @@ def _coco(path: str, content: dict[str, Any]) -> Iterator[Annotation]:
     yield from images.values()
 
 
-def _label_studio(path: str, tasks: list[Any]) -> Iterator[Annotation]:
-    for task in tasks:
-        if not isinstance(task, dict) or "data" not in task:
-            continue
-        done = [work for work in task.get("annotations", []) if not work.get("was_cancelled")]
-        if done:
-            regions = [result["value"] for result in done[-1]["result"]]
-            yield studio_regions(path, task["data"]["image"], regions)
+def write(file: Path, dataset: Dataset) -> list[str]:
+    folder = PICTURES.format(stem=file.stem)
+    categories = {label: code for code, label in enumerate(dataset.labels, 1)}
+    images = []
+    things: list[dict[str, Any]] = []
+    for image_id, image in enumerate(dataset.images, 1):
+        name, (width, height) = f"{folder}/{image.path}", image.size
+        images.append({"id": image_id, "file_name": name, "width": width, "height": height})
+        for (label, (x0, y0, x1, y1)), score in zip(image.boxes, image.scores, strict=True):
+            thing = {
+                "id": len(things) + 1,
+                "image_id": image_id,
+                "category_id": categories[label],
+                "bbox": [x0, y0, x1 - x0, y1 - y0],
+                "area": (x1 - x0) * (y1 - y0),
+                "iscrowd": 0,
+                "segmentation": [],
+                "score": score,
+            }
+            things.append(thing)
+    content = {
+        "info": {"description": "Model-labelled by coloc_dist"},
+        "licenses": [],
+        "categories": [{"id": code, "name": label} for label, code in categories.items()],
+        "images": images,
+        "annotations": things,
+    }
+    file.write_text(json.dumps(content), "utf-8")
+    return [image.path for image in dataset.images]
 
 
-def studio_regions(path: str, url: str, regions: list[dict[str, Any]]) -> Annotation:
-    """Label Studio's rectangles, which are in percent of the image."""
-    boxes = [
-        (label, corners(region[key] for key in ("x", "y", "width", "height")))
-        for region in regions
-        for label in region.get("rectanglelabels", [])
-    ]
-    name = beside(path, unquote(url).rpartition("?d=")[2])
-    return Annotation(name, boxes, (100, 100), unread=len(boxes) < len(regions))
+WRITER = Writer(
+    "coco",
+    write,
+    signature=rb'{"info": {"description": "Model-labelled by coloc_dist"}',
+    pictures=PICTURES,
+    keeps_extensions=True,
+)

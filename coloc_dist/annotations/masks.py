@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from scipy import ndimage
 
-from coloc_dist.annotations.annotation import Annotation, malformed
-from coloc_dist.annotations.truth import ANY_LABEL
+from coloc_dist.annotations.annotation import ANY_LABEL, Annotation, malformed
 from coloc_dist.io.images import MAX_PIXELS
 
 FLAT_SHARE = 0.8

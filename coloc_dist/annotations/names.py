@@ -9,9 +9,9 @@ from itertools import takewhile
 
 import numpy as np
 
-JOINT = "---"
+FOLDER_SEPARATOR = "---"
 """Stands for `/` in the flat file names of an export, so that corrections find their way back."""
-MOST_TIES = 64
+MAX_NAMESAKES = 64
 """More namesakes than this are not told apart: it keeps a look-up's cost bounded."""
 
 _EXTENSIONS = re.compile(
@@ -28,16 +28,16 @@ def fold(text: str) -> str:
 
 
 def file_name(path: str) -> str:
-    return path.rpartition("/")[2].rpartition(JOINT)[2]
+    return path.rpartition("/")[2].rpartition(FOLDER_SEPARATOR)[2]
 
 
-def tail(path: str) -> str:
+def _tail(path: str) -> str:
     """A path read backwards, so that paths with a common ending sort together.
 
-    >>> tail("VOC/JPEGImages/Red Fox.JPG"), tail("VOC/Annotations/red fox.xml")
+    >>> _tail("VOC/JPEGImages/Red Fox.JPG"), _tail("VOC/Annotations/red fox.xml")
     ('red_fox/voc/', 'red_fox/voc/')
     """
-    folder, _, name = path.replace(JOINT, "/").rpartition("/")
+    folder, _, name = path.replace(FOLDER_SEPARATOR, "/").rpartition("/")
     return f"{_EXTENSIONS.sub('', fold(name))}/{_folder_tail(folder)}"
 
 
@@ -56,7 +56,7 @@ class Names:
     """An index of paths by their endings. Empty paths are left out."""
 
     def __init__(self, paths: Sequence[str]) -> None:
-        tails = [tail(path) if path else "" for path in paths]
+        tails = [_tail(path) if path else "" for path in paths]
         order = sorted((i for i, path in enumerate(paths) if path), key=tails.__getitem__)
         self.tails = [tails[i] for i in order]
         self.order = np.array(order, np.int32)
@@ -69,7 +69,7 @@ class Names:
         >>> Names(["a/x/1.xml", "b/y/1.xml", "2.xml"]).nearest("/home/y/1.jpg")
         (2, {1: 'b'})
         """
-        own = tail(path)
+        own = _tail(path)
         at = bisect_left(self.tails, own)
         neighbours = self.tails[max(at - 1, 0) : at + 1]
         parts = own.split("/")[:-1]
@@ -78,7 +78,7 @@ class Names:
         found = {}
         if shared:
             first = bisect_left(self.tails, shared)
-            for i in range(first, min(first + MOST_TIES + 1, len(self.tails))):
+            for i in range(first, min(first + MAX_NAMESAKES + 1, len(self.tails))):
                 if not self.tails[i].startswith(shared):
                     break
                 found[int(self.order[i])] = self.tails[i][len(shared) :].partition("/")[0]

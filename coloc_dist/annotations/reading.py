@@ -7,28 +7,16 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from coloc_dist.annotations import coco, markup, masks, table, yolo
-from coloc_dist.annotations.annotation import Annotation
-from coloc_dist.annotations.names import JOINT
-from coloc_dist.annotations.truth import ANY_LABEL, EVERY_CLASS, NO_CLASS, ROW, STILL, Truth
+from coloc_dist.annotations.annotation import ANY_LABEL, Annotation
+from coloc_dist.annotations.formats import FORMATS
+from coloc_dist.annotations.names import FOLDER_SEPARATOR
+from coloc_dist.annotations.truth import EVERY_CLASS, NO_CLASS, NO_FRAME, ROW, Truth
+from coloc_dist.annotations.yolo import YAML
 from coloc_dist.errors import ColocError
 from coloc_dist.io import exists, walk_files
 from coloc_dist.io.storage import absolute
 
-MIB = 2**20
-_YOLO = yolo.read, (".txt", ".names", *yolo.YAML), 128 * MIB
-
-# A data set often holds its truth twice, so the first format that is there is the only one read.
-# The last value is the largest file, in bytes: parsing takes some ten times that in memory.
-FORMATS = [
-    (markup.read, (".xml",), 128 * MIB),
-    (coco.read, (".json",), 1024 * MIB),
-    _YOLO,
-    (table.read, (".csv", ".tsv", ".parquet"), 1024 * MIB),
-    (masks.read, (".png", ".bmp", ".gif", ".tif", ".tiff", ".pgm", ".txt"), 256 * MIB),
-]
-
-_EXPORTED_FRAME = re.compile(rf"(.+){JOINT}frame(\d{{1,9}})\.\w+")
+_EXPORTED_FRAME = re.compile(rf"(.+){FOLDER_SEPARATOR}frame(\d{{1,9}})\.\w+")
 _UPLOAD_PREFIX = re.compile(r"(?<=/)[0-9a-f]{8}(-|__)(?=[^/]+$)")  # Label Studio adds one
 
 
@@ -36,10 +24,11 @@ def read_truth(path: str | os.PathLike[str]) -> Truth:
     """Read an annotation file, or a folder or an archive of them."""
     path = root = absolute(path)
     formats = FORMATS
-    if path.lower().endswith(yolo.YAML) and exists(path):
-        root, formats = path.rpartition("/")[0], [_YOLO]
-    for read, suffixes, limit in formats:
-        truth = collect(read(walk_files(root, suffixes, limit)))
+    if path.lower().endswith(YAML) and exists(path):  # YOLO's YAML stands for its folder
+        root = path.rpartition("/")[0]
+        formats = [format for format in FORMATS if path.lower().endswith(format.suffixes)]
+    for format in formats:
+        truth = collect(format.read(walk_files(root, format.suffixes, format.largest_file)))
         if truth.paths:
             return truth
     raise ColocError(
@@ -62,7 +51,7 @@ def collect(annotations: Iterable[Annotation]) -> Truth:
             uploaded = _UPLOAD_PREFIX.sub("", path)
             alias = uploaded if uploaded != path else alias
             aliases.append(alias if _stem(alias) != _stem(path) else "")
-        frame = STILL if frame is None else frame
+        frame = NO_FRAME if frame is None else frame
         for label, box in annotation.boxes:
             code = labels.setdefault(label.strip() or ANY_LABEL, len(labels))
             keys.extend((image, frame, code, NO_CLASS if any(box) else code))
@@ -75,8 +64,8 @@ def collect(annotations: Iterable[Annotation]) -> Truth:
     values = np.reshape(numbers, (-1, 3, 2))
     rows["box"], rows["size"] = np.sort(values[:, :2], axis=1).reshape(-1, 4), values[:, 2]
     rows["label"][(values[:, 0] == values[:, 1]).any(axis=1)] = NO_CLASS
-    timeless = rows["image"][(rows["frame"] == STILL) & (rows["label"] >= 0)]
-    if len(mixed := np.intersect1d(timeless, rows["image"][rows["frame"] > 0])):
+    frameless = rows["image"][(rows["frame"] == NO_FRAME) & (rows["label"] >= 0)]
+    if len(mixed := np.intersect1d(frameless, rows["image"][rows["frame"] > 0])):
         raise ColocError(f"A box of the video {[*images][mixed[0]]} has no frame. Fill it in.")
     firsts = np.unique(rows.view(f"V{ROW.itemsize}"), return_index=True)[1]
     return Truth(list(images), aliases, list(labels), rows[np.sort(firsts)])

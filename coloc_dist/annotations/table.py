@@ -1,23 +1,28 @@
 """Tables with a box in each row, and Kaggle's and Label Studio's with all of an image's."""
 
+import csv
 import json
 import re
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from coloc_dist.annotations.annotation import (
+    ANY_LABEL,
     FRACTIONS,
+    NO_BOX,
     Annotation,
+    Dataset,
+    Writer,
     beside,
     corners,
     frame_number,
     malformed,
     number,
 )
-from coloc_dist.annotations.coco import studio_regions
-from coloc_dist.annotations.truth import ANY_LABEL
+from coloc_dist.annotations.label_studio import read_regions
 from coloc_dist.errors import ColocError
 from coloc_dist.io import manifest, read_table
 from coloc_dist.store.tables import CORNERS
@@ -47,6 +52,7 @@ LAYOUTS = [
     (["x0", "y0", "w", "h"], True),
     (["x0", "y0", "width", "height"], True),
 ]
+_HEADER = ["label", "path", "frame", "rank", *CORNERS, "width", "height", "score"]
 _GUARDED_FORMULA = re.compile(r"^'(?=\s*[-=+@])")  # as spreadsheets and our exports write it
 
 
@@ -88,7 +94,7 @@ def _read(path: str) -> Iterator[Annotation]:
                 if box:
                     yield _one_box(path, row, box, sized, size, fractions)
                 elif in_json:
-                    yield studio_regions(path, row["path"], json.loads(row["label"] or "[]"))
+                    yield read_regions(path, row["path"], json.loads(row["label"] or "[]"))
                 else:
                     yield _kaggle(path, row)
             except (AttributeError, KeyError, TypeError, ValueError) as error:
@@ -122,7 +128,7 @@ def _one_box(
     cells = [row[name] for name in box]
     label = _GUARDED_FORMULA.sub("", row.get("label", ANY_LABEL))
     if not any(cells):  # an empty box still makes its label known
-        boxes = [(label, [0.0] * 4)] if label else []
+        boxes = [(label, NO_BOX)] if label else []
     elif "label" in row and not label:
         raise KeyError("the label")
     else:
@@ -140,3 +146,25 @@ def _kaggle(path: str, row: dict[str, str]) -> Annotation:
         raise ValueError("PredictionString should repeat a label and four numbers")
     boxes = [(words[i], [*map(number, words[i + 1 : i + 5])]) for i in range(0, len(words), 5)]
     return Annotation(beside(path, row["path"]), boxes)
+
+
+def write(file: Path, dataset: Dataset) -> list[str]:
+    with file.open("w", encoding="utf-8", newline="") as stream:
+        writer = csv.writer(stream)
+        writer.writerow(_HEADER)
+        for image in dataset.images:
+            path = _guarded(image.path)
+            for rank, (label, box) in enumerate(image.boxes):
+                score = image.scores[rank]
+                writer.writerow(
+                    [_guarded(label), path, image.frame, rank, *box, *image.size, score]
+                )
+    return []
+
+
+def _guarded(text: str) -> str:
+    """Text that a spreadsheet does not run as a formula."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+WRITER = Writer("csv", write, signature=f"{','.join(_HEADER)}\r\n".encode())

@@ -1,4 +1,4 @@
-"""True boxes, and the rules that tie them to the images and classes of a run."""
+"""True boxes, and the rules that match them to the images and classes of a run."""
 
 import copy
 import hashlib
@@ -12,12 +12,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from coloc_dist.annotations.names import MOST_TIES, Names, file_name, fold
+from coloc_dist.annotations.annotation import ANY_LABEL
+from coloc_dist.annotations.names import MAX_NAMESAKES, Names, file_name, fold
 
-STILL = -1
+NO_FRAME = -1
+"""The frame of a still."""
 NO_CLASS, EVERY_CLASS = -1, -2
-ANY_LABEL = ""
-"""The label of boxes that name no class, such as those of a plain mask."""
 
 ROW = np.dtype(
     [
@@ -44,7 +44,7 @@ class Matches:
 class Truth:
     """Annotated images. One that is listed lacks every class that is not boxed in it.
 
-    Call `among` first where the run's inputs are known. Without it, each question is answered
+    Call `match` first where the run's inputs are known. Without it, each question is answered
     as if its image were the run's only one.
     """
 
@@ -70,7 +70,7 @@ class Truth:
         rows, code = self._rows_of(label, path)
         frames = rows["frame"]
         # Some tables fill the frame column of a still with 0.
-        low, high = (STILL, 0) if frame is None else (frame, frame)
+        low, high = (NO_FRAME, 0) if frame is None else (frame, frame)
         rows = rows[bisect_left(frames, low) : bisect_left(frames, high + 1)]
         if not len(rows):
             return None
@@ -89,12 +89,12 @@ class Truth:
     def frames(self, label: str, path: str) -> list[int]:
         """A video's annotated frames, ascending."""
         frames = np.unique(self._rows_of(label, path)[0]["frame"])
-        return frames[frames != STILL].tolist()
+        return frames[frames != NO_FRAME].tolist()
 
     def statements(self, label: str, path: str) -> dict[int | None, bool]:
         """By frame: True where the class is boxed, False where it is said to be absent.
 
-        Boxes of other classes say neither. Call `among` first.
+        Boxes of other classes say neither. Call `match` first.
         """
         assert self.matches
         rows = self._rows_at(self.matches.images[label][path])
@@ -102,15 +102,15 @@ class Truth:
         absent = rows["frame"][np.isin(rows["lacks"], [code, EVERY_CLASS])].tolist()
         boxed = rows["frame"][rows["label"] == code].tolist()
         said = dict.fromkeys(absent, False) | dict.fromkeys(boxed, True)
-        return {None if frame == STILL else frame: said[frame] for frame in sorted(said)}
+        return {None if frame == NO_FRAME else frame: said[frame] for frame in sorted(said)}
 
     def digest(self) -> str:
-        """Of the boxes, and of the paths that they are tied to."""
+        """Of the boxes, and of the paths that they are matched to."""
         return hashlib.sha256(self.rows.tobytes() + repr(self.matches).encode()).hexdigest()
 
     def of(self, label: str) -> "Truth":
-        """One class's part. Before `among`, that leaves out the images that lack the object."""
-        code = (self.matches or self._match({label: []}, {})).labels.get(label)
+        """One class's part. Before `match`, that leaves out the images that lack the object."""
+        code = (self.matches or self._find_matches({label: []}, {})).labels.get(label)
         if code is None:
             images = []
         elif self.matches:
@@ -119,7 +119,7 @@ class Truth:
             images = np.unique(self.rows["image"][self.rows["label"] == code]).tolist()
         rows = np.concatenate([self.rows[:0], *map(self._rows_at, images)])
         rows["image"] = np.searchsorted(images, rows["image"])
-        rows["label"] = np.where(rows["label"] == code, 0, -1)
+        rows["label"] = np.where(rows["label"] == code, 0, NO_CLASS)
         paths, aliases = ([names[i] for i in images] for names in (self.paths, self.aliases))
         part = Truth(paths, aliases, [label], rows)
         if self.matches and code is not None:
@@ -128,11 +128,11 @@ class Truth:
             part.matches = Matches({label: 0}, {label: found})
         return part
 
-    def among(
+    def match(
         self, inputs: Mapping[str, Iterable[str]], fingerprints: Mapping[str, str] | None = None
     ) -> Self:
-        """This truth, tied to a run's paths by label. Copies of a file share a fingerprint."""
-        tied = copy.copy(self)
+        """This truth, matched to a run's paths by label. Copies of a file share a fingerprint."""
+        matched = copy.copy(self)
         # `Dog` in one row and `dog` in the next are one label, unless the run has both.
         named = self._codes_by_name(inputs)
         spelled = {_words(self.labels[code]): code for code in named.values()}
@@ -141,25 +141,27 @@ class Truth:
             for code, label in enumerate(self.labels)
         ]
         if merged != [*range(len(merged))]:
-            tied.rows = self.rows.copy()
+            matched.rows = self.rows.copy()
             for column in ("label", "lacks"):
-                tied.rows[column] = np.array([*merged, EVERY_CLASS, NO_CLASS])[self.rows[column]]
-        tied.matches = tied._match(inputs, fingerprints or {})
-        return tied
+                matched.rows[column] = np.array([*merged, EVERY_CLASS, NO_CLASS])[self.rows[column]]
+        matched.matches = matched._find_matches(inputs, fingerprints or {})
+        return matched
 
     def _rows_at(self, image: int) -> NDArray:
         return self.rows[self._starts[image] : self._starts[image + 1]]
 
     def _labels_at(self, image: int) -> set[int]:
-        return set(self._rows_at(image)["label"].tolist()) - {-1}
+        return set(self._rows_at(image)["label"].tolist()) - {NO_CLASS}
 
     def _rows_of(self, label: str, path: str) -> tuple[NDArray, int]:
-        matches = self.matches or self._match({label: [path]}, {})
+        matches = self.matches or self._find_matches({label: [path]}, {})
         if label not in matches.labels or path not in matches.images[label]:
-            return self.rows[:0], -1
+            return self.rows[:0], NO_CLASS
         return self._rows_at(matches.images[label][path]), matches.labels[label]
 
-    def _match(self, inputs: Mapping[str, Iterable[str]], copies: Mapping[str, str]) -> Matches:
+    def _find_matches(
+        self, inputs: Mapping[str, Iterable[str]], copies: Mapping[str, str]
+    ) -> Matches:
         """An image and an annotation match where each is the other's nearest, and alone in that."""
         codes = self._codes_by_name(inputs)
         claims = defaultdict(list)
@@ -172,9 +174,9 @@ class Truth:
                 elif found:
                     ambiguous.append(path)
         images: dict[str, dict[str, int]] = {label: {} for label in inputs}
-        for image, rivals in claims.items():
-            best = max(rivals)[0]
-            nearest = [(label, path) for nearness, label, path in rivals if nearness == best]
+        for image, claimants in claims.items():
+            best = max(claimants)[0]
+            nearest = [(label, path) for nearness, label, path in claimants if nearness == best]
             files = defaultdict(set)
             for label, path in nearest:
                 files[codes.get(label)].add(copies.get(path, path))
@@ -192,7 +194,7 @@ class Truth:
         """How near the annotations nearest to a path are, and which."""
         for tier, names in enumerate((self.paths, self.aliases)):
             depth, folders = self._indexes[tier].nearest(path)
-            if len(folders) > MOST_TIES:
+            if len(folders) > MAX_NAMESAKES:
                 return (), list(folders)
             # What lies in another class's folder is another file.
             found = [

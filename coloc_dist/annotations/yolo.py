@@ -1,10 +1,18 @@
 """YOLO: a text file for each image, and the class names in a YAML or a list."""
 
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 import yaml
 
-from coloc_dist.annotations.annotation import FRACTIONS, Annotation, malformed, number
+from coloc_dist.annotations.annotation import (
+    FRACTIONS,
+    Annotation,
+    Dataset,
+    Writer,
+    malformed,
+    number,
+)
 
 YAML = (".yaml", ".yml")
 NAME_LISTS = ("/classes.txt", ".names")
@@ -68,3 +76,34 @@ def _box(values: list[float]) -> list[float]:
         raise ValueError("expected a class, then a box's centre and size or a polygon's points")
     xs, ys = values[::2], values[1::2]
     return [min(xs), min(ys), max(xs), max(ys)]
+
+
+def write(folder: Path, dataset: Dataset) -> list[str]:
+    for name in ("images/train", "images/val", "labels/train", "labels/val"):
+        (folder / name).mkdir(parents=True)
+    codes = {label: code for code, label in enumerate(dataset.labels)}
+    names = [f"{dataset.side(index)}/{image.path}" for index, image in enumerate(dataset.images)]
+    for image, name in zip(dataset.images, names, strict=True):
+        width, height = image.size
+        with open(f"{folder}/labels/{name.rpartition('.')[0]}.txt", "w", encoding="utf-8") as file:
+            file.writelines(
+                f"{codes[label]} {(x0 + x1) / 2 / width:.7f} {(y0 + y1) / 2 / height:.7f}"
+                f" {(x1 - x0) / width:.7f} {(y1 - y0) / height:.7f}\n"
+                for label, (x0, y0, x1, y1) in image.boxes
+            )
+    # With no `path`, the folders are relative to this file, so the export can be moved.
+    labels = dict(enumerate(dataset.labels))
+    content = {"train": "images/train", "val": "images/val", "names": labels}
+    (folder / "data.yaml").write_text(yaml.safe_dump(content, sort_keys=False), "utf-8")
+    return names
+
+
+WRITER = Writer(
+    "yolo",
+    write,
+    signature=rb"\d+( \d\.\d{7}){4}\r?\n",
+    pictures="images",
+    entries=("labels", "data.yaml"),
+    box_files="labels/**/*.txt",
+    splits=True,
+)

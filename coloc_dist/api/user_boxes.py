@@ -47,9 +47,9 @@ def read_user_boxes(
         for source in inputs.classes
     }
     for given in each:
-        _add_examples(found, _truth(given, inputs).among(items), items, source_of(given))
+        _add_examples(found, _truth(given, inputs).match(items), items, source_of(given))
     if candidates is not None:
-        truth = _truth(candidates, inputs).among(items)
+        truth = _truth(candidates, inputs).match(items)
         covered = [it for it in items if any(truth.covers(it, path) for path in items[it])]
         if not covered:
             raise ColocError(NO_MATCH)
@@ -127,7 +127,7 @@ def _truth(boxes: Any, inputs: Inputs) -> "Truth":
 
 
 def _in_order(boxes: Mapping[str, BoxesInOrder], listed: Mapping[str, list[str]]) -> "Truth":
-    from coloc_dist.annotations.truth import NO_CLASS, ROW, STILL, Truth
+    from coloc_dist.annotations.truth import NO_CLASS, NO_FRAME, ROW, Truth
 
     images: dict[str, int] = {}
     rows = []
@@ -140,7 +140,9 @@ def _in_order(boxes: Mapping[str, BoxesInOrder], listed: Mapping[str, list[str]]
         for path, entry in zip(listed.get(label, ()), entries, strict=True):
             for box in () if entry is None else _checked(entry):
                 codes = (code, NO_CLASS) if box.any() else (NO_CLASS, code)
-                rows.append((images.setdefault(public(path), len(images)), STILL, *codes, box, 0))
+                rows.append(
+                    (images.setdefault(public(path), len(images)), NO_FRAME, *codes, box, 0)
+                )
     return Truth(list(images), [""] * len(images), list(boxes), np.array(rows, ROW))
 
 

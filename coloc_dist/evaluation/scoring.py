@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from enum import Enum
 from typing import Any
 
 import numpy as np
@@ -10,21 +10,23 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from coloc_dist.annotations.truth import Truth
-from coloc_dist.boxes import iou
+from coloc_dist.boxes import Boxes, iou
 from coloc_dist.evaluation.metrics import average_precision, found_instances, percent
 from coloc_dist.settings import Settings
 from coloc_dist.store.results import (
-    Result,
+    ImageResult,
     between,
     by_path,
-    corners_of,
     neighbours,
+    read_candidates,
     read_results,
 )
 from coloc_dist.store.run import Run
 
 HIT, TIGHT = 0.5, 0.75
+"""The IoU above which a box is right, for `corloc` and for `corloc_75`."""
 KEPT = (75, 50, 25)
+"""The best-scored shares of a class, in percent, whose CorLoc is given too."""
 BASELINES = ("upper_bound", "prior_alone", "first_candidate", "whole_image")
 
 IMAGES = pa.schema(
@@ -45,78 +47,95 @@ IMAGES = pa.schema(
 )
 
 
-class _Candidates:
-    def __init__(self, table: pa.Table) -> None:
-        self.boxes = corners_of(table)
-        self.prior, self.chosen = table["prior"].to_numpy(), table["chosen"].to_numpy()
-        self.starts = [*np.flatnonzero(table["order"].to_numpy() == 0).tolist(), len(table)]
+class Unscored(Enum):
+    """Why something is not scored, as the notes under the tables say it."""
 
-    def of(self, result: Result) -> tuple[NDArray, int, int]:
-        """An image's candidates, and which of them the prior and the run prefer."""
-        span = slice(self.starts[result.row], self.starts[result.row + 1])
-        return self.boxes[span], int(self.prior[span].argmax()), int(self.chosen[span].argmax())
-
-    def between(self, near: Result, far: Result, share: float) -> tuple[NDArray, int, int]:
-        """The same between two samples, where each pair of their candidates is a candidate."""
-        boxes, favourite, chosen = self.of(near)
-        if near is far:
-            return boxes, favourite, chosen
-        others, other_favourite, _ = self.of(far)
-        pairs = (1 - share) * boxes[:, None] + share * others[None]
-        return pairs.reshape(-1, 4), favourite * len(others) + other_favourite, chosen
+    UNCOVERED = "Inputs that the truth does not cover"
+    EXAMPLE = "Images whose boxes were given as examples"
+    INAPPLICABLE = "Inputs that the truth does not fit (no frame numbers, or drawn before rotation)"
+    PAST_THE_END = "Annotated frames past the last one that was decoded"
+    SKIPPED = "Inputs that the run could not read"
+    UNFINISHED = "Classes that failed or are not finished"
 
 
 def score_class(
-    run: Run, label: str, truth: Truth, left_out: Counter[str]
+    run: Run, label: str, truth: Truth, unscored: Counter[Unscored]
 ) -> tuple[pa.Table, dict[str, Any]]:
-    """A class's rows of `IMAGES` and its figures. What is not scored is counted in `left_out`."""
+    """A class's rows of `IMAGES` and its figures. What is left out is counted in `unscored`."""
     step = run.settings.get("frame_step", Settings.model_fields["frame_step"].default)
-    candidates = _Candidates(run.table("candidates", label))
+    candidates, chosen = read_candidates(run, label)
     rows, scores, found = [], [np.empty(0)], [np.empty(0, bool)]
     for path, samples in by_path(read_results(run, label)):
         if not truth.covers(label, path):
-            left_out["uncovered"] += 1
+            unscored[Unscored.UNCOVERED] += 1
             continue
-        for frame, near, far, share in _moments(samples, truth.frames(label, path)):
+        for frame, near, far, share in _scored_frames(samples, truth, label):
             true = truth.boxes(label, path, frame, near.width, near.height)
             if near.given or far.given:
-                left_out["given"] += 1
+                unscored[Unscored.EXAMPLE] += 1
             elif true is None:
-                left_out["unfit"] += 1
+                unscored[Unscored.INAPPLICABLE] += 1
             elif frame is not None and frame >= (samples[-1].frame or 0) + step:
-                left_out["late"] += 1
+                unscored[Unscored.PAST_THE_END] += 1
             else:
                 result = near if near is far else between(near, far, share, frame or 0)
-                boxes, favourite, chosen = candidates.between(near, far, share)
-                whole = [[0, 0, result.width, result.height]]
-                overlaps = iou(np.concatenate([result.boxes, boxes, whole]), true)
-                best, ranks = overlaps.max(axis=1, initial=0), len(result.boxes)
-                hits = (best[ranks:] > HIT).tolist()
-                rows.append(
-                    (
-                        *(label, path, frame, len(true), result.present, result.scores[0], chosen),
-                        *(result.outsider, result.outsider_alone),
-                        *(best[0], result.present and bool(best[0] > HIT)),
-                        *(any(hits[:-1]), hits[favourite], hits[0], hits[-1]),
-                    )
-                )
+                options, likeliest = _candidates_between(candidates, near, far, share)
+                overlaps, row = _compare(result, options, likeliest, true)
+                rows.append(row | {"label": label, "frame": frame, "order": chosen[near.row]})
                 if result.present:
-                    order = np.argsort(-result.scores, kind="stable")
-                    scores.append(result.scores[order])
+                    order = np.argsort(-result.boxes.score, kind="stable")
+                    scores.append(result.boxes.score[order])
                     found.append(found_instances(overlaps[order], HIT))
-    columns = [list(column) for column in zip(*rows, strict=True)]
-    images = pa.table(columns, schema=IMAGES) if rows else IMAGES.empty_table()
+    images = pa.Table.from_pylist(rows, IMAGES)
     return images, {"label": label} | _figures(images, *map(np.concatenate, (scores, found)))
 
 
-def _moments(
-    samples: list[Result], frames: list[int]
-) -> Iterator[tuple[int | None, Result, Result, float]]:
-    """A still, or each annotated frame of a video with the samples around it."""
-    if samples[0].frame is None or not frames:
-        yield None, samples[0], samples[0], 0.0
-    else:
-        yield from ((frame, *neighbours(samples, frame)) for frame in frames)
+def _scored_frames(
+    samples: list[ImageResult], truth: Truth, label: str
+) -> list[tuple[int | None, ImageResult, ImageResult, float]]:
+    """A still, or each annotated frame of a video with its `neighbours`."""
+    first = samples[0]
+    frames = [] if first.frame is None else truth.frames(label, first.path)
+    return [(frame, *neighbours(samples, frame)) for frame in frames] or [(None, first, first, 0)]
+
+
+def _candidates_between(
+    candidates: Boxes, near: ImageResult, far: ImageResult, share: float
+) -> tuple[NDArray, int]:
+    """An image's candidates, and which has the highest prior.
+
+    Between two samples, each pair of their candidates gives one.
+    """
+    first = candidates.image(near.row)
+    if near is far:
+        return first.xyxy, int(first.score.argmax())
+    second = candidates.image(far.row)
+    pairs = (1 - share) * first.xyxy[:, None] + share * second.xyxy[None]
+    return pairs.reshape(-1, 4), int(first.score.argmax() * len(second) + second.score.argmax())
+
+
+def _compare(
+    result: ImageResult, candidates: NDArray, likeliest: int, true: NDArray
+) -> tuple[NDArray, dict[str, Any]]:
+    """The IoU of the result's boxes, `(ranks, true boxes)`, and most of its row of `IMAGES`."""
+    whole_image, ranks = [[0, 0, result.width, result.height]], len(result.boxes)
+    overlaps = iou(np.concatenate([result.boxes.xyxy, candidates, whole_image]), true)
+    best = overlaps.max(axis=1, initial=0)
+    *candidate_hits, whole_image_hit = (best[ranks:] > HIT).tolist()
+    return overlaps[:ranks], {
+        "path": result.path,
+        "objects": len(true),
+        "present": result.present,
+        "score": result.score,
+        "outsider": result.outsider,
+        "outsider_alone": result.outsider_alone,
+        "iou": best[0],
+        "hit": result.present and bool(best[0] > HIT),
+        "upper_bound": any(candidate_hits),
+        "prior_alone": candidate_hits[likeliest],
+        "first_candidate": candidate_hits[0],
+        "whole_image": whole_image_hit,
+    }
 
 
 def _figures(images: pa.Table, scores: NDArray, found: NDArray) -> dict[str, Any]:

@@ -4,25 +4,25 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from coloc_dist.annotations.annotation import Annotation, Dataset, Writer
+from coloc_dist.annotations.formats import WRITERS
 from coloc_dist.errors import ColocError
-from coloc_dist.exports import formats
 from coloc_dist.exports.destination import (
-    enclosing_run,
-    inside,
     local_path,
-    occupied,
     refuse_existing,
     refuse_losing,
     staged,
 )
-from coloc_dist.exports.images import refuse_changed, write_images
-from coloc_dist.exports.selection import gather, select
-from coloc_dist.exports.split import copies_among, held_out
+from coloc_dist.exports.guards import refuse_possible_inputs
+from coloc_dist.exports.images import image_names, refuse_changed, write_images
+from coloc_dist.exports.selection import LabelledImage, filter_results, merge_classes
+from coloc_dist.exports.split import held_out, near_copy_groups
 from coloc_dist.io.names import EXPORT_MARKER
-from coloc_dist.store.results import read_results
+from coloc_dist.store.results import ImageResult, read_results
 from coloc_dist.store.run import Run
 
-FORMATS = ("coco", "yolo", "voc", "csv")
+MOST_NAMED = 10
+"""Unfinished classes that the summary names."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,9 @@ class Exported:
     filtered: int
     """Images under `min_score` or outside `keep`, in this or another of their classes."""
     missing: list[str]
-    """Classes with no box in the export."""
+    """Finished classes with no box in the export."""
+    unfinished: dict[str, str]
+    """The state of each class that is not among the export's classes."""
 
     def __str__(self) -> str:
         lines = [
@@ -50,9 +52,13 @@ class Exported:
         if self.dropped or self.filtered:
             lines += [f"Left out: {self.dropped:,} without the object, {self.filtered:,} by score."]
         if self.missing:
+            lines += [f"Classes with no box: {len(self.missing):,}, such as {self.missing[0]!r}."]
+        if self.unfinished:
+            named = [f"{label!r} ({state})" for label, state in self.unfinished.items()]
+            more = f" and {len(named) - MOST_NAMED:,} more" if len(named) > MOST_NAMED else ""
             lines += [
-                f"Classes with no box, being unfinished or filtered out: {len(self.missing):,}, "
-                f"such as {self.missing[0]!r}."
+                f"Unfinished classes, left out: {', '.join(named[:MOST_NAMED])}{more}. Their "
+                "objects have no box, even in an image that is exported for another class."
             ]
         return "\n".join(lines)
 
@@ -75,57 +81,77 @@ def export(
     samples. `validation` and `seed` set the split of `yolo` and `voc`.
     """
     _check(format, min_score, keep, validation)
-    run, to = Run.open(run_dir), local_path(to)
-    folder, entries = _place(format, to)
+    run, to, writer = Run.open(run_dir), local_path(to), WRITERS[format]
+    folder, entries = _place(writer, to)
     paths = [folder / entry for entry in entries]
     if not overwrite:
         refuse_existing(paths)
     refuse_losing(paths, run)
-    _refuse_possible_inputs(paths, run, format, to)
-    labels = run.labels()
+    refuse_possible_inputs(paths, run, writer, to)
+
+    # An unfinished class may still have tables from before. They are not read.
+    states = {record.label: record.state for record in run.records()}
+    labels = [label for label, state in states.items() if state == "done"]
     results = {label: read_results(run, label) for label in labels}
     everything = [result for rows in results.values() for result in rows]
     skipped = {label: set(run.table("skipped", label)["path"].to_pylist()) for label in labels}
-    classes = select(results, skipped, min_score, keep, interpolate)
-    if not (scenes := gather(classes)):
+    classes = filter_results(results, skipped, min_score, keep, interpolate)
+    if not (images := merge_classes(classes)):
         remedy = "Lower --min-score." if everything else "`coloc status` shows how far it is."
         raise ColocError(f"{run.folder} has no boxes to export. {remedy}")
-    held = None
-    if format in ("yolo", "voc"):
+    held = set[int]()
+    if writer.splits:
         # The run has grouped the near-copies within each class.
-        copies = copies_among(run, everything) if validation and len(labels) > 1 else {}
-        held = held_out(scenes, copies, validation, seed)
-    with staged(folder, entries) as scratch:
-        if format == "csv":
-            refuse_changed(run, [result for rows in classes.values() for result in rows])
-            formats.write_csv(scratch / to.name, classes)
-        else:
-            if format == "coco":
-                targets = formats.write_coco(scratch / to.name, scenes, labels)
-            elif format == "yolo":
-                targets = formats.write_yolo(scratch, scenes, labels, held or set())
-            else:
-                targets = formats.write_voc(scratch, scenes, held or set())
-            (scratch / entries[0] / EXPORT_MARKER).touch()
-            write_images(run, [scene.image for scene in scenes], targets)
+        copies = near_copy_groups(run, everything) if validation and len(labels) > 1 else {}
+        held = held_out(images, copies, validation, seed)
 
-    parts = classes.values() if format == "csv" else [scene.results.values() for scene in scenes]
+    with staged(folder, entries) as scratch:
+        place = scratch if writer.entries else scratch / to.name
+        if writer.pictures:
+            dataset = Dataset(labels, _with_new_names(images, writer), held)
+            names = writer.write(place, dataset)
+            pictures = scratch / entries[0]
+            pictures.mkdir(exist_ok=True)
+            (pictures / EXPORT_MARKER).touch()
+            targets = [f"{pictures}/{name}" for name in names]
+            write_images(run, [labelled.image for labelled in images], targets)
+        else:
+            refuse_changed(run, [result for rows in classes.values() for result in rows])
+            dataset = Dataset(labels, _with_own_paths(classes, run), held)
+            writer.write(place, dataset)
+
     present = sum(result.present for result in everything)
     return Exported(
         path=to,
-        images=len(scenes),
-        boxes=sum(len(result.boxes) for part in parts for result in part),
+        images=len(images),
+        boxes=sum(len(image.boxes) for image in dataset.images),
         classes=sum(map(bool, classes.values())),
-        validation=None if held is None else len(held),
+        validation=len(held) if writer.splits else None,
         dropped=len(everything) - present,
         filtered=present - sum(len({result.row for result in rows}) for rows in classes.values()),
-        missing=[record.label for record in run.records() if not classes.get(record.label)],
+        missing=[label for label in labels if not classes[label]],
+        unfinished={label: state for label, state in states.items() if state != "done"},
     )
 
 
+def _with_new_names(images: list[LabelledImage], writer: Writer) -> list[Annotation]:
+    results = [labelled.image for labelled in images]
+    names = image_names(results, own_extension=writer.keeps_extensions)
+    return [labelled.annotation(name) for labelled, name in zip(images, names, strict=True)]
+
+
+def _with_own_paths(classes: dict[str, list[ImageResult]], run: Run) -> list[Annotation]:
+    # With no fingerprint, `locate` follows arrays into a moved run, and leaves a URL as it is.
+    return [
+        LabelledImage(result, {label: result}).annotation(run.locate(result.path, ""))
+        for label, results in classes.items()
+        for result in results
+    ]
+
+
 def _check(format: str, min_score: float, keep: float, validation: float) -> None:
-    if format not in FORMATS:
-        raise ColocError(f"There is no format {format!r}. Choose one of: {', '.join(FORMATS)}.")
+    if format not in WRITERS:
+        raise ColocError(f"There is no format {format!r}. Choose one of: {', '.join(WRITERS)}.")
     if not 0 <= min_score <= 1:
         raise ColocError(f"--min-score cannot be {min_score}. Scores lie between 0 and 1.")
     if not 0 < keep <= 1:
@@ -134,32 +160,13 @@ def _check(format: str, min_score: float, keep: float, validation: float) -> Non
         raise ColocError(f"--validation cannot be {validation}. Give a share below 1, such as 0.2.")
 
 
-def _refuse_possible_inputs(paths: list[Path], run: Run, format: str, to: Path) -> None:
-    """Where a run may have inputs that it does not list, only an export may be replaced."""
-    records = run.records()
-    in_examples = inside({path for record in records for path in record.annotations})
-    in_sources = inside({path for record in records for path in record.sources})
-    lists_all = all(record.sources and record.state == "done" for record in records)
-    for path in occupied(paths):
-        if in_examples(str(path)):
-            raise ColocError(f"Replacing {path} would lose examples. Give --to another place.")
-        is_clear = lists_all and not in_sources(str(path)) and not enclosing_run(path)
-        is_empty = path.is_file() and not path.stat().st_size
-        if not (
-            is_clear or is_empty or (path / EXPORT_MARKER).exists() or formats.is_export(format, to)
-        ):
-            raise ColocError(
-                f"{path} is not an export, and the run may need it. Give --to another place, "
-                "or remove it yourself."
-            )
-
-
-def _place(format: str, to: Path) -> tuple[Path, tuple[str, ...]]:
-    """The folder that an export goes into, and what it puts there."""
-    if format in ("yolo", "voc"):
+def _place(writer: Writer, to: Path) -> tuple[Path, tuple[str, ...]]:
+    """The folder that an export goes into, and what it puts there, the pictures first."""
+    pictures = (writer.pictures.format(stem=to.stem),) if writer.pictures else ()
+    if writer.entries:
         if to.is_file():
-            raise ColocError(f"{to} is a file. For {format}, --to names a folder.")
-        return to, formats.YOLO_ENTRIES if format == "yolo" else formats.VOC_ENTRIES
+            raise ColocError(f"{to} is a file. For {writer.name}, --to names a folder.")
+        return to, (*pictures, *writer.entries)
     if to.is_dir():
-        raise ColocError(f"{to} is a folder. For {format}, --to names a file.")
-    return to.parent, formats.coco_entries(to) if format == "coco" else (to.name,)
+        raise ColocError(f"{to} is a folder. For {writer.name}, --to names a file.")
+    return to.parent, (*pictures, to.name)

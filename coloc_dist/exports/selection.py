@@ -1,4 +1,4 @@
-"""Which boxes go into an export, and the images that they are gathered on."""
+"""Which boxes go into an export, and the images that they lie in."""
 
 import math
 from bisect import bisect_left
@@ -7,46 +7,49 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from coloc_dist.store.results import Result, between, by_path, neighbours
+import numpy as np
 
-Corners = tuple[int, int, int, int]
+from coloc_dist.annotations.annotation import Annotation
+from coloc_dist.store.results import ImageResult, between, by_path, neighbours
 
 SURE = 0.5
 """The score from which a further instance is more likely an object than not."""
 
 
 @dataclass(frozen=True, slots=True)
-class Scene:
+class LabelledImage:
     """A still or a frame, with what each of its classes found in it."""
 
-    image: Result
-    results: dict[str, Result]
+    image: ImageResult
+    """The one among `results` whose file is exported."""
+    results: dict[str, ImageResult]
 
-    def boxes(self) -> Iterator[tuple[str, Corners, float]]:
-        """Label, corners and score."""
+    def annotation(self, path: str) -> Annotation:
+        """Under a path of the export, with corners in whole pixels."""
+        boxes: list[tuple[str, list[float]]] = []
+        scores = []
         for label, result in self.results.items():
-            yield from ((label, *box) for box in scored_boxes(result))
+            for box in result.boxes.xyxy.tolist():
+                x0, y0, x1, y1 = map(round, box)
+                boxes.append((label, [x0, y0, max(x1, x0 + 1), max(y1, y0 + 1)]))
+            scores += [round(score, 6) for score in result.boxes.score.tolist()]
+        size = self.image.width, self.image.height
+        return Annotation(path, boxes, size, self.image.frame, scores=scores)
 
 
-def scored_boxes(result: Result) -> Iterator[tuple[Corners, float]]:
-    for box, score in zip(result.boxes.tolist(), result.scores.tolist(), strict=True):
-        x0, y0, x1, y1 = map(round, box)
-        yield (x0, y0, max(x1, x0 + 1), max(y1, y0 + 1)), round(score, 6)
-
-
-def bar(result: Result) -> float:
+def limiting_score(result: ImageResult) -> float:
     """The highest `min_score` that keeps an image: above it, an object would lose its box."""
-    first, *further = result.scores.tolist()
+    first, *further = result.boxes.score.tolist()
     return min([first, *(score for score in further if score >= SURE)])
 
 
-def select(
-    classes: dict[str, list[Result]],
+def filter_results(
+    classes: dict[str, list[ImageResult]],
     skipped: dict[str, set[str]],
     min_score: float,
     keep: float,
     interpolate: bool,
-) -> dict[str, list[Result]]:
+) -> dict[str, list[ImageResult]]:
     """By class, the images that pass both filters in every class that they show."""
     examples = {_image(r) for rows in classes.values() for r in rows if r.given and r.present}
     kept = {label: _passing(rows, min_score, keep, examples) for label, rows in classes.items()}
@@ -57,7 +60,7 @@ def select(
             kept[label] = [result for part in parts for result in part]
 
     # Each file's samples under each of its labels. A class that skipped the file has none.
-    listed: dict[str, dict[str, list[Result]]] = defaultdict(dict)
+    listed: dict[str, dict[str, list[ImageResult]]] = defaultdict(dict)
     fingerprints = {}
     for label, rows in classes.items():
         for path, samples in by_path(rows):
@@ -68,7 +71,7 @@ def select(
             listed[fingerprints[path]].setdefault(label, [])
     boxed = {(label, *_image(result)) for label, rows in kept.items() for result in rows}
 
-    def is_complete(result: Result) -> bool:
+    def is_complete(result: ImageResult) -> bool:
         return all(
             (label, *_image(result)) in boxed or _is_absent(samples, result.frame or 0)
             for label, samples in listed[result.fingerprint].items()
@@ -77,29 +80,34 @@ def select(
     return {label: [*filter(is_complete, rows)] for label, rows in kept.items()}
 
 
-def _image(result: Result) -> tuple[str, int | None]:
+def _image(result: ImageResult) -> tuple[str, int | None]:
     return result.fingerprint, result.frame
 
 
 def _passing(
-    rows: list[Result], min_score: float, keep: float, examples: Container
-) -> list[Result]:
+    rows: list[ImageResult], min_score: float, keep: float, examples: Container
+) -> list[ImageResult]:
     """What passes both filters, of one class. An image with an example of any class does."""
     present = [result for result in rows if result.present]
-    ranked = sorted(present, key=lambda result: -result.scores[0])
+    ranked = sorted(present, key=lambda result: -result.score)
     best = {result.row for result in ranked[: math.ceil(round(keep * len(ranked), 9))]}
+    lowest = float(np.float32(min_score))  # as scores are stored, so that 0.9 passes at 0.9
     kept = []
     for result in present:
-        passes = (result.scores >= min_score) | result.given
-        needed = result.scores >= SURE
-        needed[0] = True
-        if (result.row in best and passes[needed].all()) or _image(result) in examples:
-            passes |= needed
-            kept.append(replace(result, boxes=result.boxes[passes], scores=result.scores[passes]))
+        passes = result.row in best and limiting_score(result) >= lowest
+        if passes or _image(result) in examples:
+            kept.append(result if result.given else _without_unsure(result, min(lowest, SURE)))
     return kept
 
 
-def _is_absent(samples: list[Result], frame: int) -> bool:
+def _without_unsure(result: ImageResult, lowest: float) -> ImageResult:
+    """Leaves out the further instances that score under `lowest`."""
+    scores = result.boxes.score.tolist()
+    ranks = [rank for rank, score in enumerate(scores) if rank == 0 or score >= lowest]
+    return result if len(ranks) == len(scores) else replace(result, boxes=result.boxes[ranks])
+
+
+def _is_absent(samples: list[ImageResult], frame: int) -> bool:
     """Whether the run finds no object in a frame, or else in the samples on both sides of it."""
     at = bisect_left(samples, frame, key=lambda sample: sample.frame or 0)
     is_sample = at < len(samples) and (samples[at].frame or 0) == frame
@@ -107,7 +115,7 @@ def _is_absent(samples: list[Result], frame: int) -> bool:
     return bool(around) and not any(sample.present for sample in around)
 
 
-def _filled(samples: list[Result]) -> Iterator[Result]:
+def _filled(samples: list[ImageResult]) -> Iterator[ImageResult]:
     """A video's kept samples, and the frames between those that follow each other in a shot."""
     yield samples[0]
     for first, second in pairwise(samples):
@@ -117,18 +125,18 @@ def _filled(samples: list[Result]) -> Iterator[Result]:
         yield second
 
 
-def gather(classes: dict[str, list[Result]]) -> list[Scene]:
-    """One scene for an image under several labels, be it one file or a copy in each class.
+def merge_classes(classes: dict[str, list[ImageResult]]) -> list[LabelledImage]:
+    """One entry for an image under several labels, be it one file or a copy in each class.
 
     Copies inside a class stay apart, and each has the boxes of every class.
     """
-    copies: dict[tuple, dict[str, list[Result]]] = defaultdict(dict)
+    copies: dict[tuple, dict[str, list[ImageResult]]] = defaultdict(dict)
     for label, results in classes.items():
         for result in results:
             copies[_image(result)].setdefault(label, []).append(result)
-    scenes = []
+    images = []
     for by_label in copies.values():
         label = max(by_label, key=lambda label: len(by_label[label]))
         firsts = {label: results[0] for label, results in by_label.items()}
-        scenes += [Scene(result, firsts | {label: result}) for result in by_label[label]]
-    return sorted(scenes, key=lambda scene: (scene.image.path, scene.image.frame or 0))
+        images += [LabelledImage(result, firsts | {label: result}) for result in by_label[label]]
+    return sorted(images, key=lambda labelled: (labelled.image.path, labelled.image.frame or 0))

@@ -8,16 +8,16 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from coloc_dist.errors import Unreadable
-from coloc_dist.exports.selection import Scene
+from coloc_dist.exports.selection import LabelledImage
 from coloc_dist.exports.threads import each
 from coloc_dist.io import read_pictures
 from coloc_dist.io.duplicates import THUMBNAIL_SIZE, near_copies
 from coloc_dist.store.files import digest
-from coloc_dist.store.results import Result, by_path
+from coloc_dist.store.results import ImageResult, by_path
 from coloc_dist.store.run import Run
 
 
-def copies_among(run: Run, results: list[Result]) -> dict[str, int]:
+def near_copy_groups(run: Run, results: list[ImageResult]) -> dict[str, int]:
     """By fingerprint, a number shared by near-copies. A video is known by its middle sample."""
     middles = (samples[len(samples) // 2] for _, samples in by_path(results))
     files = list({result.fingerprint: result for result in middles}.values())
@@ -37,8 +37,10 @@ def copies_among(run: Run, results: list[Result]) -> dict[str, int]:
     return {file.fingerprint: group for file, group in zip(files, groups, strict=True)}
 
 
-def held_out(scenes: list[Scene], copies: dict[str, int], share: float, seed: int) -> set[int]:
-    """Validation scenes: about `share` of each class, in whole videos and sets of copies."""
+def held_out(
+    scenes: list[LabelledImage], copies: dict[str, int], share: float, seed: int
+) -> set[int]:
+    """The validation images: about `share` of each class, in whole videos and sets of copies."""
     files = DisjointSet(scene.image.fingerprint for scene in scenes)
     first_of_copies: dict[int, str] = {}
     first_of_group: dict[tuple[str, int], str] = {}
@@ -52,11 +54,11 @@ def held_out(scenes: list[Scene], copies: dict[str, int], share: float, seed: in
     for index, scene in enumerate(scenes):
         units[files[scene.image.fingerprint]].append(index)
 
-    def lot(unit: list[int]) -> str:
+    def seeded_hash(unit: list[int]) -> str:
         return digest([seed, min(scenes[index].image.fingerprint for index in unit)])
 
     by_class = defaultdict(list)
-    for unit in sorted(units.values(), key=lot):
+    for unit in sorted(units.values(), key=seeded_hash):
         by_class[min(scenes[unit[0]].results)].append(unit)
     return {index for units in by_class.values() for index in _take(units, share)}
 

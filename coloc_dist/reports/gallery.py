@@ -9,9 +9,9 @@ import numpy as np
 
 from coloc_dist.annotations.truth import Truth
 from coloc_dist.boxes import iou
-from coloc_dist.exports.selection import bar
+from coloc_dist.exports.selection import limiting_score
 from coloc_dist.reports.thumbnails import thumbnail_name
-from coloc_dist.store.results import Result, by_path
+from coloc_dist.store.results import ImageResult, by_path
 
 T = TypeVar("T")
 
@@ -23,18 +23,18 @@ STRIP = 24
 class Gallery:
     """A class's pictures, the best-scored first."""
 
-    stills: list[Result]
-    outsiders: list[Result]
-    strips: list[list[Result]]
+    stills: list[ImageResult]
+    outsiders: list[ImageResult]
+    strips: list[list[ImageResult]]
     totals: dict[str, int]
     """How many of each the class has, shown or not."""
 
     @classmethod
-    def of(cls, results: list[Result], most: int) -> Self:
+    def of(cls, results: list[ImageResult], most: int) -> Self:
         """About `most` pictures, spread evenly over the ranking."""
-        stills = sorted((r for r in results if r.frame is None), key=lambda r: -r.scores[0])
+        stills = sorted((r for r in results if r.frame is None), key=lambda r: -r.score)
         videos = [samples for _, samples in by_path(results) if samples[0].frame is not None]
-        videos.sort(key=lambda samples: -sum(r.scores[0] for r in samples) / len(samples))
+        videos.sort(key=lambda samples: -sum(r.score for r in samples) / len(samples))
         parts: dict[str, list] = {
             "stills": [result for result in stills if result.present],
             "outsiders": [result for result in stills if not result.present],
@@ -44,12 +44,12 @@ class Gallery:
         shown = {name: _spread(part, math.ceil(share * len(part))) for name, part in parts.items()}
         return cls(**shown, totals={name: len(part) for name, part in parts.items()})
 
-    def files(self) -> list[list[Result]]:
+    def files(self) -> list[list[ImageResult]]:
         """What needs a thumbnail, by file."""
         return [*([still] for still in self.stills + self.outsiders), *self.strips]
 
     def as_json(self, label: str, truth: Truth | None) -> dict[str, Any]:
-        def cards(results: list[Result]) -> list[dict[str, Any]]:
+        def cards(results: list[ImageResult]) -> list[dict[str, Any]]:
             return [_card(result, label, truth) for result in results]
 
         return {
@@ -65,23 +65,23 @@ def _spread(values: Sequence[T], count: int) -> list[T]:
     return [values[place] for place in places]
 
 
-def _card(result: Result, label: str, truth: Truth | None) -> dict[str, Any]:
+def _card(result: ImageResult, label: str, truth: Truth | None) -> dict[str, Any]:
     card = {
         "path": result.path,
         "frame": result.frame,
         "shot": result.shot,
         "thumbnail": thumbnail_name(result),
         "size": [result.width, result.height],
-        "boxes": result.boxes.astype(int).tolist(),
-        "scores": [shown_score(score) for score in result.scores.tolist()],
-        "bar": shown_score(bar(result)),
+        "boxes": result.boxes.xyxy.astype(int).tolist(),
+        "scores": [shown_score(score) for score in result.boxes.score.tolist()],
+        "limit": shown_score(limiting_score(result)),
         "present": result.present,
         "given": result.given,
     }
     image = result.path, result.frame, result.width, result.height
     if truth and (true := truth.boxes(label, *image)) is not None:
         card["truth"] = true.round().astype(int).tolist()
-        card["iou"] = round(float(iou(result.boxes[:1], true).max(initial=0)), 4)
+        card["iou"] = round(float(iou(result.boxes.xyxy[:1], true).max(initial=0)), 4)
     return card
 
 

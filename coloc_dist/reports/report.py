@@ -11,11 +11,12 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader
 
+from coloc_dist.annotations.matching import match_to_run
 from coloc_dist.annotations.truth import Truth
 from coloc_dist.errors import ColocError
-from coloc_dist.evaluation.evaluation import score_run, tie
+from coloc_dist.evaluation.evaluation import score_run
 from coloc_dist.exports.destination import local_path, refuse_existing, refuse_losing, writing
-from coloc_dist.exports.selection import bar
+from coloc_dist.exports.selection import limiting_score
 from coloc_dist.io.names import EXPORT_MARKER
 from coloc_dist.io.storage import absolute
 from coloc_dist.reports.gallery import Gallery, shown_score
@@ -53,8 +54,8 @@ def report(
         refuse_existing([page, assets])
     truth_files = truth.paths if isinstance(truth, Truth) else [absolute(truth)] if truth else []
     refuse_losing([page, assets, assets / "classes", assets / "thumbnails"], run, truth_files)
-    tied = None if truth is None else tie(run, truth)
-    evaluation = tied and score_run(run, tied)
+    matched = None if truth is None else match_to_run(run, truth)
+    evaluation = matched and score_run(run, matched)
     corloc = (
         {row["label"]: row["corloc"] for row in evaluation.classes.to_pylist()}
         if evaluation
@@ -68,7 +69,7 @@ def report(
         folder.write(EXPORT_MARKER, b"")
         files, rows = [], []
         for record in records:
-            content, gallery = _class_content(run, record, most, tied)
+            content, gallery = _class_content(run, record, most, matched)
             script = f"{file_stem(record.label)}.js"
             (folder / "classes").write(script, f"showClass({json.dumps(content)})".encode())
             files += gallery.files()
@@ -121,7 +122,7 @@ def _class_content(
         skipped = run.table("skipped", record.label).select(["path", "reason"]).to_pylist()
     except ColocError:  # the class has not got that far
         skipped = []
-    scores = Counter(shown_score(bar(result)) for result in results if result.present)
+    scores = Counter(shown_score(limiting_score(result)) for result in results if result.present)
     content = gallery.as_json(record.label, truth) | {
         "label": record.label,
         "scores": sorted(scores.items()),

@@ -9,7 +9,7 @@ from coloc_dist.errors import Changed, Unreadable
 from coloc_dist.exports.threads import each
 from coloc_dist.io import read_pictures
 from coloc_dist.store.files import Folder, digest
-from coloc_dist.store.results import Result
+from coloc_dist.store.results import ImageResult
 from coloc_dist.store.run import Run
 
 SIDE = 240
@@ -17,11 +17,11 @@ SIDE = 240
 QUALITY = 75
 
 
-def thumbnail_name(image: Result) -> str:
+def thumbnail_name(image: ImageResult) -> str:
     return f"{digest([image.fingerprint, image.frame])}.jpg"
 
 
-def update_thumbnails(folder: Folder, files: list[list[Result]], run: Run) -> dict[str, str]:
+def update_thumbnails(folder: Folder, files: list[list[ImageResult]], run: Run) -> dict[str, str]:
     """Make those that are missing, and remove those that are no longer shown.
 
     Returns the reason, by path, for each file that is gone or has changed. Its cards are blank.
@@ -34,7 +34,7 @@ def update_thumbnails(folder: Folder, files: list[list[Result]], run: Run) -> di
             missing.append(new)
         wanted.update(named)
 
-    def write(images: list[Result]) -> None:
+    def write(images: list[ImageResult]) -> None:
         path, fingerprint = images[0].path, images[0].fingerprint
         frames = [image.frame for image in images if image.frame is not None]
         names = {image.frame: thumbnail_name(image) for image in images}

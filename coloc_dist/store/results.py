@@ -1,24 +1,25 @@
 """A class's results, image by image, and between the sampled frames of its videos."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from itertools import groupby
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, fields, replace
+from itertools import groupby, pairwise
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from coloc_dist.boxes import iou
+from coloc_dist.boxes import Boxes, iou
 from coloc_dist.store.run import Run
 from coloc_dist.store.tables import CORNERS
 
 SAME_INSTANCE = 0.2
 """IoU from which further instances in neighbouring samples are taken for one object."""
+_FROM_BOXES = ("path", "frame", "width", "height", "present", "given")
+_FROM_IMAGES = ("shot", "fingerprint", "group", "outsider", "outsider_alone")
 
 
 @dataclass(frozen=True, slots=True)
-class Result:
+class ImageResult:
     """What a run says of one class in a still or a frame."""
 
     path: str
@@ -32,39 +33,47 @@ class Result:
     group: int
     outsider: float | None
     outsider_alone: float | None
-    boxes: NDArray
-    """`(ranks, 4)`."""
-    scores: NDArray
-    """`(ranks,)`."""
+    boxes: Boxes
+    """By rank, in pixels."""
     row: int
     """In the class's `images` table."""
 
+    @property
+    def score(self) -> float:
+        """Of the rank-0 box."""
+        return self.boxes.score.item(0)
 
-def corners_of(table: pa.Table) -> NDArray:
-    return np.stack([table[name].to_numpy() for name in CORNERS], axis=1).astype(float)
 
-
-def read_results(run: Run, label: str) -> list[Result]:
+def read_results(run: Run, label: str) -> list[ImageResult]:
     table, images = run.table("boxes", label), run.table("images", label)
-    starts = np.flatnonzero(table["rank"].to_numpy() == 0)
-    firsts = table.take(starts)
-    columns = [firsts[name] for name in ("path", "frame", "width", "height", "present", "given")]
-    columns += [
-        images[name] for name in ("shot", "fingerprint", "group", "outsider", "outsider_alone")
-    ]
-    boxes, scores = corners_of(table), table["score"].to_numpy()
-    spans = [*map(slice, starts, [*starts[1:], len(table)])]
-    values = [column.to_pylist() for column in columns]
-    values += [[boxes[span] for span in spans], [scores[span] for span in spans]]
-    return list(map(Result, *values, range(len(spans))))
+    boxes = _boxes(table, position="rank", score="score")
+    firsts, rows = table.take(boxes.offsets[:-1]), range(len(images))
+    columns: dict[str, Iterable] = {name: firsts[name].to_pylist() for name in _FROM_BOXES}
+    columns |= {name: images[name].to_pylist() for name in _FROM_IMAGES}
+    columns |= {"boxes": map(boxes.image, rows), "row": rows}
+    return list(map(ImageResult, *(columns[field.name] for field in fields(ImageResult))))
 
 
-def by_path(results: list[Result]) -> Iterator[tuple[str, list[Result]]]:
+def read_candidates(run: Run, label: str) -> tuple[Boxes, list[int]]:
+    """A class's candidates, with their priors for scores, and which each image has chosen."""
+    table = run.table("candidates", label)
+    boxes, chosen = _boxes(table, position="order", score="prior"), table["chosen"].to_numpy()
+    return boxes, [int(chosen[start:end].argmax()) for start, end in pairwise(boxes.offsets)]
+
+
+def _boxes(table: pa.Table, position: str, score: str) -> Boxes:
+    """Of a table whose column `position` counts from 0 in each image."""
+    corners = np.stack([table[name].to_numpy() for name in CORNERS], axis=1).astype(float)
+    starts = np.flatnonzero(table[position].to_numpy() == 0)
+    return Boxes(corners, table[score].to_numpy(), np.append(starts, len(table)))
+
+
+def by_path(results: list[ImageResult]) -> Iterator[tuple[str, list[ImageResult]]]:
     """Each still, or each video's samples."""
     return ((path, list(rows)) for path, rows in groupby(results, lambda result: result.path))
 
 
-def neighbours(samples: list[Result], frame: int) -> tuple[Result, Result, float]:
+def neighbours(samples: list[ImageResult], frame: int) -> tuple[ImageResult, ImageResult, float]:
     """The sample nearest to a frame, the one on its other side, and the share of the way there.
 
     Both are the nearest one where a cut, a dropped sample or the video's end is in between.
@@ -79,11 +88,12 @@ def neighbours(samples: list[Result], frame: int) -> tuple[Result, Result, float
     return near, far, to_near / (to_near + to_far)
 
 
-def between(near: Result, far: Result, share: float, frame: int) -> Result:
+def between(near: ImageResult, far: ImageResult, share: float, frame: int) -> ImageResult:
     """The nearer sample's boxes, each moved towards its counterpart if it has one."""
-    overlaps = iou(near.boxes, far.boxes)
-    partners = far.boxes[overlaps.argmax(axis=1)]
-    targets = np.where(overlaps.max(axis=1, keepdims=True) >= SAME_INSTANCE, partners, near.boxes)
-    targets[0] = far.boxes[0]
-    boxes = near.boxes + share * (targets - near.boxes)
+    start, end = near.boxes.xyxy, far.boxes.xyxy
+    overlaps = iou(start, end)
+    has_counterpart = overlaps.max(axis=1, keepdims=True) >= SAME_INSTANCE
+    targets = np.where(has_counterpart, end[overlaps.argmax(axis=1)], start)
+    targets[0] = end[0]
+    boxes = replace(near.boxes, xyxy=start + share * (targets - start))
     return replace(near, frame=frame, boxes=boxes, given=near.given and near is far)

@@ -10,7 +10,8 @@ import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
-from coloc_dist.annotations import read_truth, reading
+from coloc_dist.annotations import read_truth
+from coloc_dist.annotations.formats import FORMATS
 from coloc_dist.errors import ColocError
 
 BOX = [10, 20, 50, 60]
@@ -191,7 +192,7 @@ def test_bad_files_are_refused_in_one_line(tmp_path, name, content, cause):
 
 def test_an_oversize_file_is_refused(tmp_path):
     with (tmp_path / "a.xml").open("wb") as file:
-        file.truncate(reading.FORMATS[0][2] + 1)
+        file.truncate(FORMATS[0].largest_file + 1)
     with pytest.raises(ColocError, match="limit"):
         read_truth(tmp_path)
 

@@ -42,33 +42,33 @@ def test_the_longest_ending_wins():
 
 
 def test_an_annotation_goes_to_its_nearest_file_only():
-    truth = truth_of(("/t/a/1.jpg", "dog")).among({"dog": ["/p/a/1.jpg", "/p/b/1.jpg"]})
+    truth = truth_of(("/t/a/1.jpg", "dog")).match({"dog": ["/p/a/1.jpg", "/p/b/1.jpg"]})
     assert [found(truth, "dog", f"/p/{folder}/1.jpg") for folder in "ab"] == [[0], None]
 
 
 def test_namesakes_are_not_guessed_unless_they_are_copies():
     truth, paths = truth_of(("/t/1.xml", "dog")), ["/p/a/1.jpg", "/p/b/1.jpg"]
-    assert truth.among({"dog": paths}).matches.ambiguous == paths
-    assert not truth.among({"dog": paths}).covers("dog", paths[0])
-    assert truth.among({"dog": paths}, dict.fromkeys(paths, "same")).covers("dog", paths[0])
+    assert truth.match({"dog": paths}).matches.ambiguous == paths
+    assert not truth.match({"dog": paths}).covers("dog", paths[0])
+    assert truth.match({"dog": paths}, dict.fromkeys(paths, "same")).covers("dog", paths[0])
 
 
 def test_labels_tell_namesakes_apart():
     truth = truth_of(("/t/1.jpg", "dog"), ("/t/1.jpg", "cat"), ("/t/2.jpg", "dog"))
-    truth = truth.among({label: [f"/{label}/1.jpg", f"/{label}/2.jpg"] for label in ("dog", "cat")})
+    truth = truth.match({label: [f"/{label}/1.jpg", f"/{label}/2.jpg"] for label in ("dog", "cat")})
     assert (found(truth, "dog", "/dog/1.jpg"), found(truth, "cat", "/cat/1.jpg")) == ([0], [1])
     assert found(truth, "cat", "/cat/2.jpg") is None  # not an outsider: that is the dog's 2.jpg
 
 
 def test_unlabelled_truth_does_not_tell_namesakes_apart():
-    truth = truth_of(("/t/1.png", "")).among({"dog": ["/dog/1.jpg"], "cat": ["/cat/1.jpg"]})
+    truth = truth_of(("/t/1.png", "")).match({"dog": ["/dog/1.jpg"], "cat": ["/cat/1.jpg"]})
     assert truth.matches.ambiguous == ["/dog/1.jpg", "/cat/1.jpg"]
 
 
 def test_spellings_of_a_label_are_one_unless_the_run_has_both():
     truth = truth_of(("/1.jpg", "a"), ("/1.jpg", "A"), ("/1.jpg", "a."))
-    assert found(truth.among({"a": ["/1.jpg"]}), "a", "/1.jpg") == [0, 1, 2]
-    assert found(truth.among({"A": [], "a": ["/1.jpg"]}), "a", "/1.jpg") == [0, 2]
+    assert found(truth.match({"a": ["/1.jpg"]}), "a", "/1.jpg") == [0, 1, 2]
+    assert found(truth.match({"A": [], "a": ["/1.jpg"]}), "a", "/1.jpg") == [0, 2]
 
 
 def test_another_class_folder_holds_other_files():
@@ -88,13 +88,13 @@ def test_labels(label, expected):
 
 def test_an_unnamed_class_takes_a_label_that_no_other_class_has():
     truth = truth_of(("/1.jpg", "raccoon"), ("/2.jpg", "dog"), ("/3.jpg", "dog"))
-    tied = truth.among({"images": ["/p/1.jpg"], "dog": ["/p/2.jpg"], "cat": ["/p/3.jpg"]})
-    assert (found(tied, "images", "/p/1.jpg"), found(tied, "cat", "/p/3.jpg")) == ([0], None)
+    matched = truth.match({"images": ["/p/1.jpg"], "dog": ["/p/2.jpg"], "cat": ["/p/3.jpg"]})
+    assert (found(matched, "images", "/p/1.jpg"), found(matched, "cat", "/p/3.jpg")) == ([0], None)
 
 
 def test_one_class_part_is_small_and_answers_alike():
     truth = truth_of(("/0.jpg", "dog"), *((f"/{n}.jpg", "cat") for n in range(1, 1000)))
-    part = pickle.dumps(truth.among({"dog_left": ["/p/0.jpg", "/p/1.jpg"]}).of("dog_left"))
+    part = pickle.dumps(truth.match({"dog_left": ["/p/0.jpg", "/p/1.jpg"]}).of("dog_left"))
     assert len(part) < len(pickle.dumps(truth)) / 20
     answers = [found(pickle.loads(part), "dog_left", f"/p/{n}.jpg") for n in range(3)]
     assert answers == [[0], [], None]

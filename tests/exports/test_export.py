@@ -10,9 +10,11 @@ import pytest
 import yaml
 from PIL import Image
 
+from coloc_dist.annotations import read_truth
+from coloc_dist.annotations.formats import WRITERS
 from coloc_dist.errors import ColocError
 from coloc_dist.evaluation import evaluate
-from coloc_dist.exports.export import FORMATS, export
+from coloc_dist.exports.export import export
 from coloc_dist.io.names import EXPORT_MARKER
 from coloc_dist.store.records import ClassRecord
 from coloc_dist.store.run import Run
@@ -92,7 +94,7 @@ def test_pycocotools_reads_coco(tmp_path, run):
     assert (tmp_path / image["file_name"]).read_bytes() == original.read_bytes()
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", WRITERS)
 def test_an_export_comes_back_as_truth(tmp_path, run, format):
     evaluation = evaluate(run, export(run, format, target(tmp_path, format)).path)
     assert evaluation.images["iou"].to_pylist() == pytest.approx([1] * 9, abs=1e-4)
@@ -232,7 +234,7 @@ def test_labels_and_names_stay_text(tmp_path, photo):
     ] == labels
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", WRITERS)
 def test_nothing_is_overwritten_unasked(tmp_path, run, format):
     to = export(run, format, target(tmp_path, format)).path
     own = (to if to.is_dir() else to.parent) / "notes.md"
@@ -295,7 +297,7 @@ def test_run_directories_are_never_overwritten(tmp_path, photo):
         export(run, "yolo", to, overwrite=True)
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", WRITERS)
 @pytest.mark.parametrize("doubt", ["no sources", "unfinished", "in the source", None])
 def test_where_inputs_may_be_unlisted_only_an_export_is_replaced(tmp_path, photo, format, doubt):
     source = tmp_path / ("out" if doubt == "in the source" else "photos")
@@ -347,7 +349,7 @@ def test_an_old_export_that_cannot_be_put_back_is_kept(tmp_path, run, monkeypatc
     assert [file.read_bytes() for file in tmp_path.glob("out/*/a.csv")] == [before]
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", WRITERS)
 @pytest.mark.parametrize("name", ["photos/both.jpg", "photos/dog/1.jpg", "clip.mp4"])
 def test_a_changed_file_is_not_exported(tmp_path, run, format, name):
     with (tmp_path / name).open("ab") as file:
@@ -358,12 +360,35 @@ def test_a_changed_file_is_not_exported(tmp_path, run, format, name):
 
 @pytest.mark.parametrize("format", ["coco", "yolo", "voc"])
 def test_a_moved_run_exports_its_own_inputs_into_a_marked_folder(tmp_path, photo, format):
-    array = tmp_path / "run/inputs/dog/0.png"
+    array = tmp_path / "run/inputs/dog/000000-0123456789ab.png"
     array.parent.mkdir(parents=True)
     run = make_run(tmp_path / "run", {"dog": [Row(photo("0.png").rename(array))]})
     export(run.rename(tmp_path / "moved"), format, target(tmp_path, format))
     (marker,) = tmp_path.rglob(EXPORT_MARKER)
-    assert [red_box(file) for file in marker.parent.rglob("0.*")] == [list(BOX)]
+    assert [red_box(file) for file in marker.parent.rglob("000000-*")] == [list(BOX)]
+
+
+def test_the_csv_of_a_moved_run_names_its_arrays_where_they_are(tmp_path, photo):
+    name = "inputs/dog/000000-0123456789ab.png"
+    (tmp_path / "run" / name).parent.mkdir(parents=True)
+    rows = [Row(photo("0.png").rename(tmp_path / "run" / name))]
+    run = make_run(tmp_path / "run", {"dog": rows}).rename(tmp_path / "moved")
+    assert [row["path"] for row in exported_rows(run, tmp_path)] == [f"{run}/{name}"]
+
+
+@pytest.mark.parametrize("state", ["failed", "running"])
+def test_an_unfinished_class_with_old_tables_is_no_category(tmp_path, photo, state):
+    both = photo("both.jpg")
+    run = make_run(tmp_path / "run", {"cat": [Row(both, ELSEWHERE)], "dog": [Row(both)]})
+    Run.open(run).write_record(ClassRecord(label="cat", state=state))
+    for format in WRITERS:
+        summary = export(run, format, target(tmp_path, format))
+        assert (summary.classes, summary.boxes) == (1, 1)
+        assert f"Unfinished classes, left out: 'cat' ({state})." in str(summary)
+        assert read_truth(summary.path).labels == ["dog"]
+    coco = json.loads(target(tmp_path, "coco").read_text())
+    assert coco["categories"] == [{"id": 1, "name": "dog"}]
+    assert yaml.safe_load((tmp_path / "out/yolo/data.yaml").read_text())["names"] == {0: "dog"}
 
 
 def test_a_failed_export_leaves_the_last_one(tmp_path, run):

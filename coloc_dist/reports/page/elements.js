@@ -97,7 +97,7 @@ function filmStrip(cards, threshold) {
     html("h3", { title: cards[0].path }, fileName(cards[0].path)),
     html("div", { class: "strip" }, cards.map((card, i) => [
       i > 0 && card.shot !== cards[i - 1].shot && html("div", { class: "cut" }, "cut"),
-      figure(card, threshold, !card.present || card.bar < threshold),
+      figure(card, threshold, !card.present || card.limit < threshold),
     ])),
   ];
 }

@@ -107,8 +107,8 @@ function thresholded(content) {
   function update() {
     const threshold = slider.valueAsNumber;
     const kept = sum(content.scores.map(([score, images]) => score >= threshold ? images : 0));
-    const above = content.stills.filter(card => card.bar >= threshold);
-    const below = content.stills.filter(card => card.bar < threshold);
+    const above = content.stills.filter(card => card.limit >= threshold);
+    const below = content.stills.filter(card => card.limit < threshold);
     const isSample = content.stills.length < content.totals.stills;
     replace(chart, total && histogram(content.scores, low, high, threshold));
     replace(outcome,
