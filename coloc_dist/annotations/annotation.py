@@ -66,13 +66,9 @@ class Writer:
     pictures: str = ""
     """The folder that the export fills with pictures, if any. `{stem}` is that of the file."""
     entries: tuple[str, ...] = ()
-    """What else is written into the folder. Empty for a format of one file."""
+    """What else is written into the folder. A format with none is one file, and has no split."""
     box_files: str = ""
     """A glob for the files of boxes in the folder."""
-    splits: bool = False
-    """Whether it has a validation set."""
-    keeps_extensions: bool = False
-    """Whether a picture keeps its own extension, though it is written as JPEG or PNG."""
 
 
 def beside(file: str, name: str) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 from coloc_dist.annotations.annotation import Annotation, Dataset, Writer, beside, corners, number
 
 PICTURES = "{stem}-images"
+_SIGNATURE = rb'{"info": {"description": "Model-labelled by coloc_dist"}'
 
 
 def read(path: str, content: Any) -> Iterator[Annotation]:
@@ -67,10 +68,4 @@ def write(file: Path, dataset: Dataset) -> list[str]:
     return [image.path for image in dataset.images]
 
 
-WRITER = Writer(
-    "coco",
-    write,
-    signature=rb'{"info": {"description": "Model-labelled by coloc_dist"}',
-    pictures=PICTURES,
-    keeps_extensions=True,
-)
+WRITER = Writer("coco", write, _SIGNATURE, PICTURES)

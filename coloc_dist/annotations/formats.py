@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from coloc_dist.annotations import coco, cvat, label_studio, masks, table, voc, yolo
 from coloc_dist.annotations.annotation import Reader, Writer
-from coloc_dist.annotations.documents import json_reader, xml_reader
+from coloc_dist.annotations.documents import parse_json, parse_xml, reader
 
 MIB = 2**20
 
@@ -20,8 +20,8 @@ class Format:
 
 # A data set often holds its truth twice, so only the first format that finds any is read.
 FORMATS = [
-    Format((".xml",), 128 * MIB, xml_reader(voc.read, cvat.read), voc.WRITER),
-    Format((".json",), 1024 * MIB, json_reader(coco.read, label_studio.read), coco.WRITER),
+    Format((".xml",), 128 * MIB, reader(parse_xml, voc.read, cvat.read), voc.WRITER),
+    Format((".json",), 1024 * MIB, reader(parse_json, coco.read, label_studio.read), coco.WRITER),
     Format((".txt", ".names", *yolo.YAML), 128 * MIB, yolo.read, yolo.WRITER),
     Format((".csv", ".tsv", ".parquet"), 1024 * MIB, table.read, table.WRITER),
     Format((".png", ".bmp", ".gif", ".tif", ".tiff", ".pgm", ".txt"), 256 * MIB, masks.read),

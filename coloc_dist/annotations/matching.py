@@ -26,7 +26,7 @@ def match_to_run(run: Run, truth: str | os.PathLike[str] | Truth) -> Truth:
     assert truth.matches
     if not any(truth.matches.images[label] for label in truth.matches.labels):
         if any(truth.matches.images.values()):
-            cause = f"Its labels ({_some(truth.labels)}) are not the run's ({_some(inputs)})"
+            cause = f"Its labels ({some_of(truth.labels)}) are not the run's ({some_of(inputs)})"
         elif truth.matches.ambiguous:
             cause = f"It does not tell {truth.matches.ambiguous[0]} from files of the same name"
         else:
@@ -49,16 +49,17 @@ def matching_notes(truth: Truth) -> list[str]:
             f"Annotated files that are not in the run: {unused:,} of {len(truth.paths):,}."
         )
     if unknown := [label for label in images if label not in codes]:
-        notes.append(f"Classes that the truth does not name: {_some(unknown)}.")
+        notes.append(f"Classes that the truth does not name: {some_of(unknown)}.")
     taken = {label: truth.labels[code] for label, code in sorted(codes.items())}
     renamed = [f"{a!r} as {b!r}" for a, b in taken.items() if b not in (a, ANY_LABEL)]
     if renamed:
-        notes.append(f"Classes scored under another label: {_some(renamed, str)}.")
+        notes.append(f"Classes scored under another label: {some_of(renamed, str)}.")
     if ANY_LABEL in taken.values():
         notes.append("Boxes without a label in the truth count for whichever class has the image.")
     return notes
 
 
-def _some(names: Collection[str], show: Callable[[str], str] = repr, most: int = 5) -> str:
+def some_of(names: Collection[str], show: Callable[[str], str] = repr, most: int = 5) -> str:
+    """The first few names, and how many more there are."""
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(map(show, islice(names, most))) + more

@@ -153,12 +153,9 @@ def write(file: Path, dataset: Dataset) -> list[str]:
         writer = csv.writer(stream)
         writer.writerow(_HEADER)
         for image in dataset.images:
-            path = _guarded(image.path)
             for rank, (label, box) in enumerate(image.boxes):
-                score = image.scores[rank]
-                writer.writerow(
-                    [_guarded(label), path, image.frame, rank, *box, *image.size, score]
-                )
+                place = _guarded(label), _guarded(image.path), image.frame, rank
+                writer.writerow([*place, *box, *image.size, image.scores[rank]])
     return []
 
 

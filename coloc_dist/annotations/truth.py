@@ -110,7 +110,7 @@ class Truth:
 
     def of(self, label: str) -> "Truth":
         """One class's part. Before `match`, that leaves out the images that lack the object."""
-        code = (self.matches or self._find_matches({label: []}, {})).labels.get(label)
+        code = (self.matches or self._matches_of({label: []}, {})).labels.get(label)
         if code is None:
             images = []
         elif self.matches:
@@ -144,7 +144,7 @@ class Truth:
             matched.rows = self.rows.copy()
             for column in ("label", "lacks"):
                 matched.rows[column] = np.array([*merged, EVERY_CLASS, NO_CLASS])[self.rows[column]]
-        matched.matches = matched._find_matches(inputs, fingerprints or {})
+        matched.matches = matched._matches_of(inputs, fingerprints or {})
         return matched
 
     def _rows_at(self, image: int) -> NDArray:
@@ -154,12 +154,12 @@ class Truth:
         return set(self._rows_at(image)["label"].tolist()) - {NO_CLASS}
 
     def _rows_of(self, label: str, path: str) -> tuple[NDArray, int]:
-        matches = self.matches or self._find_matches({label: [path]}, {})
+        matches = self.matches or self._matches_of({label: [path]}, {})
         if label not in matches.labels or path not in matches.images[label]:
             return self.rows[:0], NO_CLASS
         return self._rows_at(matches.images[label][path]), matches.labels[label]
 
-    def _find_matches(
+    def _matches_of(
         self, inputs: Mapping[str, Iterable[str]], copies: Mapping[str, str]
     ) -> Matches:
         """An image and an annotation match where each is the other's nearest, and alone in that."""

@@ -72,5 +72,4 @@ WRITER = Writer(
     pictures="JPEGImages",
     entries=("Annotations", "ImageSets"),
     box_files="Annotations/**/*.xml",
-    splits=True,
 )

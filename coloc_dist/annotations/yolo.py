@@ -105,5 +105,4 @@ WRITER = Writer(
     pictures="images",
     entries=("labels", "data.yaml"),
     box_files="labels/**/*.txt",
-    splits=True,
 )

@@ -140,9 +140,8 @@ def _in_order(boxes: Mapping[str, BoxesInOrder], listed: Mapping[str, list[str]]
         for path, entry in zip(listed.get(label, ()), entries, strict=True):
             for box in () if entry is None else _checked(entry):
                 codes = (code, NO_CLASS) if box.any() else (NO_CLASS, code)
-                rows.append(
-                    (images.setdefault(public(path), len(images)), NO_FRAME, *codes, box, 0)
-                )
+                image = images.setdefault(public(path), len(images))
+                rows.append((image, NO_FRAME, *codes, box, 0))
     return Truth(list(images), [""] * len(images), list(boxes), np.array(rows, ROW))
 
 

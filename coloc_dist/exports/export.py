@@ -6,6 +6,7 @@ from pathlib import Path
 
 from coloc_dist.annotations.annotation import Annotation, Dataset, Writer
 from coloc_dist.annotations.formats import WRITERS
+from coloc_dist.annotations.matching import some_of
 from coloc_dist.errors import ColocError
 from coloc_dist.exports.destination import (
     local_path,
@@ -20,9 +21,6 @@ from coloc_dist.exports.split import held_out, near_copy_groups
 from coloc_dist.io.names import EXPORT_MARKER
 from coloc_dist.store.results import ImageResult, read_results
 from coloc_dist.store.run import Run
-
-MOST_NAMED = 10
-"""Unfinished classes that the summary names."""
 
 
 @dataclass(frozen=True)
@@ -55,9 +53,8 @@ class Exported:
             lines += [f"Classes with no box: {len(self.missing):,}, such as {self.missing[0]!r}."]
         if self.unfinished:
             named = [f"{label!r} ({state})" for label, state in self.unfinished.items()]
-            more = f" and {len(named) - MOST_NAMED:,} more" if len(named) > MOST_NAMED else ""
             lines += [
-                f"Unfinished classes, left out: {', '.join(named[:MOST_NAMED])}{more}. Their "
+                f"Unfinished classes, left out: {some_of(named, str)}. Their "
                 "objects have no box, even in an image that is exported for another class."
             ]
         return "\n".join(lines)
@@ -100,7 +97,7 @@ def export(
         remedy = "Lower --min-score." if everything else "`coloc status` shows how far it is."
         raise ColocError(f"{run.folder} has no boxes to export. {remedy}")
     held = set[int]()
-    if writer.splits:
+    if writer.entries:
         # The run has grouped the near-copies within each class.
         copies = near_copy_groups(run, everything) if validation and len(labels) > 1 else {}
         held = held_out(images, copies, validation, seed)
@@ -108,36 +105,32 @@ def export(
     with staged(folder, entries) as scratch:
         place = scratch if writer.entries else scratch / to.name
         if writer.pictures:
-            dataset = Dataset(labels, _with_new_names(images, writer), held)
-            names = writer.write(place, dataset)
+            originals = [labelled.image for labelled in images]
+            # A folder's loaders look for `.jpg` or `.png`. A single file names its pictures.
+            names = image_names(originals, own_extension=not writer.entries)
+            annotations = list(map(LabelledImage.annotation, images, names))
+            names = writer.write(place, Dataset(labels, annotations, held))
             pictures = scratch / entries[0]
             pictures.mkdir(exist_ok=True)
             (pictures / EXPORT_MARKER).touch()
-            targets = [f"{pictures}/{name}" for name in names]
-            write_images(run, [labelled.image for labelled in images], targets)
+            write_images(run, originals, [f"{pictures}/{name}" for name in names])
         else:
             refuse_changed(run, [result for rows in classes.values() for result in rows])
-            dataset = Dataset(labels, _with_own_paths(classes, run), held)
-            writer.write(place, dataset)
+            annotations = _with_own_paths(classes, run)
+            writer.write(place, Dataset(labels, annotations, held))
 
     present = sum(result.present for result in everything)
     return Exported(
         path=to,
         images=len(images),
-        boxes=sum(len(image.boxes) for image in dataset.images),
+        boxes=sum(len(image.boxes) for image in annotations),
         classes=sum(map(bool, classes.values())),
-        validation=len(held) if writer.splits else None,
+        validation=len(held) if writer.entries else None,
         dropped=len(everything) - present,
         filtered=present - sum(len({result.row for result in rows}) for rows in classes.values()),
         missing=[label for label in labels if not classes[label]],
         unfinished={label: state for label, state in states.items() if state != "done"},
     )
-
-
-def _with_new_names(images: list[LabelledImage], writer: Writer) -> list[Annotation]:
-    results = [labelled.image for labelled in images]
-    names = image_names(results, own_extension=writer.keeps_extensions)
-    return [labelled.annotation(name) for labelled, name in zip(images, names, strict=True)]
 
 
 def _with_own_paths(classes: dict[str, list[ImageResult]], run: Run) -> list[Annotation]:

@@ -56,11 +56,8 @@ def report(
     refuse_losing([page, assets, assets / "classes", assets / "thumbnails"], run, truth_files)
     matched = None if truth is None else match_to_run(run, truth)
     evaluation = matched and score_run(run, matched)
-    corloc = (
-        {row["label"]: row["corloc"] for row in evaluation.classes.to_pylist()}
-        if evaluation
-        else {}
-    )
+    figures = evaluation.classes.to_pylist() if evaluation else []
+    corloc = {row["label"]: row["corloc"] for row in figures}
 
     records = run.records()
     most = _most_in_a_class([record.images for record in records], pictures)
