@@ -102,8 +102,6 @@ def _read(path: str) -> Iterator[Annotation]:
 
 
 _AT_MOST_ONE = r"^(-?0?([.,]\d*)?|1([.,]0*)?|[\d.,]+[eE]-\d+)$"
-_WHOLE = r"-?\d*"
-_THOUSANDS = r"[1-9]\d?[.,]\d{3}"
 
 
 def _all_match(cells: pa.ChunkedArray, pattern: str) -> bool:
@@ -111,11 +109,13 @@ def _all_match(cells: pa.ChunkedArray, pattern: str) -> bool:
 
 
 def _refuse_thousands(path: str, table: pa.Table, names: list[str]) -> None:
-    """Among whole numbers, 1,024 and 1.024 may well mean 1024."""
-    if all(_all_match(table[name], f"^({_WHOLE}|{_THOUSANDS})$") for name in names):
+    """1,024 and 1.024 may well mean 1024, unless another cell has that mark before a fraction."""
+    for mark in ",.":
+        thousands = rf"[1-9]\d?[{mark}]\d{{3}}"
+        if not all(_all_match(table[name], f"^([^{mark}]*|{thousands})$") for name in names):
+            continue
         for name in names:
-            row = pc.index(pc.match_substring_regex(table[name], _THOUSANDS), True).as_py()
-            if row >= 0:
+            if (row := pc.index(pc.match_substring(table[name], mark), True).as_py()) >= 0:
                 raise ColocError(
                     f"{path}, line {table['line'][row]}: {table[name][row]} may be a fraction or "
                     "thousands. Save the numbers without a thousands separator."

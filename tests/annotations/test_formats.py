@@ -93,6 +93,7 @@ SETS = {
     "spreadsheet": {
         "t.csv": "\ufeffBoxes\n\nImage;X Min;Y Min;X Max;Y Max\nx\\a.jpg;10,0;20;50;60"
     },
+    "three decimals": {"t.csv": "path,x0,y0,x1,y1\na.jpg,10.000,20.000,50.000,60.0"},
     "corner and size": {"t.tsv": "file\tx\ty\twidth\theight\na.jpg\t10\t20\t40\t40"},
     "fractions": {"t.csv": "ImageID,LabelName,XMin,XMax,YMin,YMax\na,dog,0.1,0.5,0.25,0.75"},
     "kaggle": {"t.csv": "ImageId,PredictionString\na,cat 1 1 5 5 dog 10 20 50 60 "},
@@ -179,6 +180,8 @@ BOMB = '<!DOCTYPE a [<!ENTITY a "aaaa"><!ENTITY b "&a;&a;&a;">]><annotation>&b;<
         ("t.csv", "path,label,x0,y0,x1,y1\na,dog,1,2,3,four", "line 2: 'four' is not a number"),
         ("t.csv", "path,label\na,dog", "x0"),
         ("t.csv", 'path,x0,y0,x1,y1\na,1,2,"1,024",4', "line 2: 1,024 may be a fraction or thous"),
+        ("t.csv", 'path,x0,y0,x1,y1\na,1.5,2,"1,024",4', "line 2: 1,024 may be a fraction"),
+        ("t.csv", "path;x0;y0;x1;y1\na;1,5;2;1.024;4", "line 2: 1.024 may be a fraction"),
         ("t.csv", "path,frame,x0,y0,x1,y1\nv,,1,2,3,4\nv,1,1,2,3,4", "has no frame"),
         ("a.png", PHOTO, "holds no annotations"),
     ],
