@@ -111,15 +111,15 @@ def _all_match(cells: pa.ChunkedArray, pattern: str) -> bool:
 def _refuse_thousands(path: str, table: pa.Table, names: list[str]) -> None:
     """1,024 and 1.024 may well mean 1024, unless another cell has that mark before a fraction."""
     for mark in ",.":
-        thousands = rf"[1-9]\d?[{mark}]\d{{3}}"
-        if not all(_all_match(table[name], f"^([^{mark}]*|{thousands})$") for name in names):
-            continue
-        for name in names:
-            if (row := pc.index(pc.match_substring(table[name], mark), True).as_py()) >= 0:
-                raise ColocError(
-                    f"{path}, line {table['line'][row]}: {table[name][row]} may be a fraction or "
-                    "thousands. Save the numbers without a thousands separator."
-                )
+        firsts = {name: pc.index(pc.match_substring(table[name], mark), True) for name in names}
+        marked = {name: row.as_py() for name, row in firsts.items() if row.as_py() >= 0}
+        thousands_only = rf"^([^{mark}]*|[1-9]\d?[{mark}]\d{{3}})$"
+        if marked and all(_all_match(table[name], thousands_only) for name in marked):
+            name, row = next(iter(marked.items()))
+            raise ColocError(
+                f"{path}, line {table['line'][row]}: {table[name][row]} may be a fraction or "
+                "thousands. Save the numbers without a thousands separator."
+            )
 
 
 def _one_box(
