@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from coloc_dist.recipes.dino.backbone import Backbone
-from coloc_dist.recipes.dino.backbone.patches import WIDTH, fit
+from coloc_dist.recipes.dino.backbone.patches import WIDTH, resize_to_grid
 from coloc_dist.recipes.dino.backbone.weights import Weights
 from coloc_dist.settings.backbone import BackboneSettings
 
@@ -44,10 +44,10 @@ def main(folder: str = "../shared/data/generic") -> None:
 
     import torch
 
-    from coloc_dist.recipes.dino.backbone.gpu import Encoder
+    from coloc_dist.recipes.dino.backbone.gpu import TorchEncoder
 
-    reference = Encoder(Weights.at(None), "cpu", torch.float32)
-    exact = list(reference(fit(photo, patches) for photo in photos))
+    reference = TorchEncoder(Weights.at(None), "cpu", torch.float32)
+    exact = list(reference(resize_to_grid(photo, patches) for photo in photos))
     ours, theirs = (
         np.vstack([image.tokens.reshape(-1, WIDTH) for image in run]) for run in (encoded, exact)
     )

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from coloc_dist.recipes.dino.backbone.folding import quantise
-from coloc_dist.recipes.dino.backbone.patches import PATCH, fit, grid_of
+from coloc_dist.recipes.dino.backbone.patches import PATCH, grid_of, resize_to_grid
 
 
 def test_grid_fills_the_budget_in_proportion():
@@ -22,7 +22,7 @@ def test_grid_fills_the_budget_in_proportion():
 def test_shrinking_does_not_alias(size):
     stripes = np.zeros((*size, 3), np.uint8)
     (stripes if size[0] > size[1] else stripes.swapaxes(0, 1))[::2] = 200
-    assert np.abs(fit(stripes, 16) - 100.0).max() < 25
+    assert np.abs(resize_to_grid(stripes, 16) - 100.0).max() < 25
 
 
 def test_quantised_pairs_cannot_saturate_16_bits():

@@ -5,7 +5,7 @@ import pytest
 
 from coloc_dist.errors import ColocError
 from coloc_dist.recipes.dino.backbone import Backbone
-from coloc_dist.recipes.dino.backbone.patches import fit
+from coloc_dist.recipes.dino.backbone.patches import resize_to_grid
 from coloc_dist.recipes.dino.backbone.weights import Weights
 from coloc_dist.settings.backbone import BackboneSettings
 
@@ -16,7 +16,7 @@ gpu = pytest.importorskip("coloc_dist.recipes.dino.backbone.gpu", reason="needs 
 @pytest.fixture(scope="module")
 def exact(backbone):
     try:
-        return gpu.Encoder(Weights.at(None), "cpu", torch.float32)
+        return gpu.TorchEncoder(Weights.at(None), "cpu", torch.float32)
     except ColocError as error:
         pytest.skip(f"needs the unconverted weights: {error}")
 
@@ -54,27 +54,28 @@ def test_it_is_the_published_network(exact, scene):
 @pytest.mark.parametrize(("size", "patches"), [((240, 320), 150), ((600, 40), 100)])
 def test_onnx_agrees_with_torch(backbone, exact, scene, size, patches):
     image = scene(*size)
-    (ours,), (theirs,) = backbone.encode([image], patches), exact([fit(image, patches)])
+    (ours,), (theirs,) = backbone.encode([image], patches), exact([resize_to_grid(image, patches)])
     assert_agree(ours, theirs, cosine=0.99, correlation=0.98)
 
 
 def test_half_precision_agrees(exact, scene):
     pixels = scene(56, 56)
-    (half,), (full,) = gpu.Encoder(Weights.at(None), "cpu")([pixels]), exact([pixels])
+    (half,), (full,) = gpu.TorchEncoder(Weights.at(None), "cpu")([pixels]), exact([pixels])
     assert_agree(half, full, cosine=0.999, correlation=0.999)
 
 
 def test_without_a_gpu_the_error_says_so(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(ColocError, match=r"no CUDA GPU.*--device cpu"):
-        gpu.Encoder(Weights.at(None))
+        gpu.TorchEncoder(Weights.at(None))
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 def test_cuda_agrees_with_the_cpu(exact, scene):
     images = [scene(240, 320), scene(320, 240, 1), scene(240, 320, 2)]
     on_gpu = Backbone(BackboneSettings(device="cuda")).encode(images, 150)
-    for ours, theirs in zip(on_gpu, exact(fit(image, 150) for image in images), strict=True):
+    reference = exact(resize_to_grid(image, 150) for image in images)
+    for ours, theirs in zip(on_gpu, reference, strict=True):
         assert_agree(ours, theirs, cosine=0.999, correlation=0.999)
 
 

@@ -143,9 +143,9 @@ def test_a_users_folder_is_converted_and_used(home, tmp_path, scene):
     assert np.allclose(encoded.tokens, np.eye(384)[7])
 
 
-def test_identity_follows_content_and_device(tmp_path, monkeypatch):
+def test_weights_are_known_by_their_content(tmp_path, monkeypatch):
     def identity(**settings):
-        return Backbone(BackboneSettings(**settings)).identity
+        return weights.Weights.at(BackboneSettings(**settings).weights).sha256
 
     monkeypatch.chdir(tmp_path)
     for folder in (tmp_path / "a", tmp_path / "b"):
@@ -154,7 +154,6 @@ def test_identity_follows_content_and_device(tmp_path, monkeypatch):
     assert identity(weights="a") == identity(weights=f"b/{weights.FILE}") != identity()
     (tmp_path / "b" / weights.FILE).write_bytes(CONTENT * 2)
     assert identity(weights="a") != identity(weights="b")
-    assert identity(device="cuda") != identity()
 
 
 @pytest.mark.parametrize(

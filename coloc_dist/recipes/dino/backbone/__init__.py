@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from coloc_dist.errors import ColocError
 from coloc_dist.recipes.dino.backbone import cpu
-from coloc_dist.recipes.dino.backbone.patches import Encoded, fit
-from coloc_dist.recipes.dino.backbone.weights import MODEL, Weights
+from coloc_dist.recipes.dino.backbone.patches import Encoded, resize_to_grid
+from coloc_dist.recipes.dino.backbone.weights import Weights
 from coloc_dist.settings.backbone import BackboneSettings
 
 __all__ = ["Backbone", "Encoded"]
@@ -19,7 +19,7 @@ __all__ = ["Backbone", "Encoded"]
 # The libraries read these as they load, and none of them is imported above.
 os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
 
-Encoder = Callable[[Iterable[NDArray]], Iterator[Encoded]]
+Forward = Callable[[Iterable[NDArray]], Iterator[Encoded]]
 _LOADING = threading.Lock()  # so that a worker's threads share one model
 
 
@@ -29,37 +29,27 @@ class Backbone:
 
     settings: BackboneSettings
 
-    @property
-    def identity(self) -> dict[str, str]:
-        """All that changes what `encode` yields. It needs no download."""
-        return {
-            "model": MODEL,
-            "sha256": Weights.at(self.settings.weights).sha256,
-            "device": self.settings.device,
-            "numerics": cpu.NUMERICS if self.settings.device == "cpu" else "float16-2",
-        }
-
     def prepare(self) -> None:
         """Fetch, convert and load the weights, or raise `ColocError`."""
         self._encoder()
 
     def encode(self, images: Iterable[NDArray], patches: int) -> Iterator[Encoded]:
         """Encode each `(height, width, 3)` uint8 RGB image, in at most `patches` patches."""
-        return self._encoder()(fit(image, patches) for image in images)
+        return self._encoder()(resize_to_grid(image, patches) for image in images)
 
-    def _encoder(self) -> Encoder:
+    def _encoder(self) -> Forward:
         with _LOADING:
             return _load(Weights.at(self.settings.weights), self.settings.device)
 
 
 @lru_cache(maxsize=2)
-def _load(weights: Weights, device: str) -> Encoder:
+def _load(weights: Weights, device: str) -> Forward:
     if device == "cpu":
         return cpu.Encoder(weights)
     try:
-        from coloc_dist.recipes.dino.backbone.gpu import Encoder as GpuEncoder
+        from coloc_dist.recipes.dino.backbone.gpu import TorchEncoder
     except ImportError as error:
         raise ColocError(
             f"--device cuda needs torch ({error}). Install coloc_dist[gpu], or use --device cpu."
         ) from None
-    return GpuEncoder(weights)
+    return TorchEncoder(weights)

@@ -1,4 +1,4 @@
-"""The checkpoint, rewritten as an equivalent network that 8-bit arithmetic does little harm.
+"""The checkpoint, rewritten as an equivalent network that loses little in 8-bit arithmetic.
 
 DINOv2 has a few channels some 20 times larger than the rest, which would use up the 8 bits. An
 orthogonal change of basis spreads them over all channels. It costs nothing at run time, because
@@ -31,9 +31,9 @@ class Layer:
     query: Linear
     key: Linear
     value: Linear
-    attended: Linear
-    widen: Linear
-    narrow: Linear
+    attn_out: Linear
+    fc1: Linear
+    fc2: Linear
 
 
 @dataclass(frozen=True)
@@ -59,26 +59,26 @@ def fold(tensors: dict[str, NDArray]) -> Network:
     def norm(name: str) -> Linear:
         return Linear(basis.T * tensors[f"{name}.weight"], tensors[f"{name}.bias"])
 
-    def reader(name: str, norm_name: str) -> Linear:
+    def in_proj(name: str, norm_name: str) -> Linear:
         return norm(norm_name).then(tensors[f"{name}.weight"].T, tensors[f"{name}.bias"])
 
-    def writer(name: str, scale_name: str) -> Linear:
+    def out_proj(name: str, scale_name: str) -> Linear:
         linear = Linear(tensors[f"{name}.weight"].T, tensors[f"{name}.bias"])
         return linear.then(tensors[f"{scale_name}.lambda1"][:, None] * centring_basis)
 
     def layer(at: str) -> Layer:
         query, key, value = (
-            reader(f"{at}.attention.attention.{name}", f"{at}.norm1")
+            in_proj(f"{at}.attention.attention.{name}", f"{at}.norm1")
             for name in ("query", "key", "value")
         )
-        attended = writer(f"{at}.attention.output.dense", f"{at}.layer_scale1")
+        attn_out = out_proj(f"{at}.attention.output.dense", f"{at}.layer_scale1")
         return Layer(
             query,
             key,
             value.then(head_basis),
-            Linear(head_basis.T @ attended.matrix, attended.bias),
-            reader(f"{at}.mlp.fc1", f"{at}.norm2"),
-            writer(f"{at}.mlp.fc2", f"{at}.layer_scale2"),
+            Linear(head_basis.T @ attn_out.matrix, attn_out.bias),
+            in_proj(f"{at}.mlp.fc1", f"{at}.norm2"),
+            out_proj(f"{at}.mlp.fc2", f"{at}.layer_scale2"),
         )
 
     projection = "embeddings.patch_embeddings.projection"

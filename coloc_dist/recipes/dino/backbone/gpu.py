@@ -25,7 +25,7 @@ from coloc_dist.recipes.dino.backbone.weights import Weights
 ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
-class Encoder:
+class TorchEncoder:
     """One image at a time: in a batch, an image's last bits would depend on the others."""
 
     def __init__(
@@ -50,16 +50,16 @@ class Encoder:
         self.positions = moved(network.positions.reshape(TRAINED_GRID, -1))
         self.special = moved(network.special)
         self.layers = [
-            (joined(it.query, it.key, it.value), *map(joined, (it.attended, it.widen, it.narrow)))
+            (joined(it.query, it.key, it.value), *map(joined, (it.attn_out, it.fc1, it.fc2)))
             for it in network.layers
         ]
         self.final = joined(network.final)
 
     def __call__(self, images: Iterable[NDArray]) -> Iterator[Encoded]:
         for pixels in images:
-            given = {k: torch.tensor(it, device=self.device) for k, it in inputs(pixels).items()}
+            feed = {k: torch.tensor(it, device=self.device) for k, it in inputs(pixels).items()}
             with torch.inference_mode(), sdpa_kernel(ATTENTION):
-                outputs = self._forward(**given).float().cpu().numpy()
+                outputs = self._forward(**feed).float().cpu().numpy()
             yield Encoded.of(pixels, *outputs)
 
     def _forward(self, patches: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
@@ -68,14 +68,14 @@ class Encoder:
         patches = functional.linear(patches.float(), *self.embed) + positions.view(-1, WIDTH)
         tokens = torch.cat([self.special, patches]).to(self.dtype)
         probes: list[Tensor] = []
-        for index, (read, attended, widen, narrow) in enumerate(self.layers):
-            heads = functional.linear(_normalised(tokens), *read).view(1, len(tokens), 3, HEADS, -1)
+        for index, (qkv, attn_out, fc1, fc2) in enumerate(self.layers):
+            heads = functional.linear(_normalised(tokens), *qkv).view(1, len(tokens), 3, HEADS, -1)
             if index in PROBED:
                 probes += heads[0, :, :2].flatten(2).unbind(1)
             mixed = functional.scaled_dot_product_attention(*heads.permute(2, 0, 3, 1, 4))
-            tokens += functional.linear(mixed.transpose(1, 2).reshape(-1, WIDTH), *attended)
-            wide = functional.gelu(functional.linear(_normalised(tokens), *widen))
-            tokens += functional.linear(wide, *narrow)
+            tokens += functional.linear(mixed.transpose(1, 2).reshape(-1, WIDTH), *attn_out)
+            hidden = functional.gelu(functional.linear(_normalised(tokens), *fc1))
+            tokens += functional.linear(hidden, *fc2)
         return torch.stack([functional.linear(_normalised(tokens), *self.final), *probes])
 
 

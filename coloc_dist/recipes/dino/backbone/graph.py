@@ -1,6 +1,6 @@
 """The folded network as an ONNX graph: 8-bit linear layers, and the rest in float32.
 
-Any change to what it computes needs a new `cpu.NUMERICS`, which keys the caches.
+Any change to what it computes needs a new `cpu.NUMERICS`, which names the converted model's file.
 """
 
 from typing import Any
@@ -47,15 +47,16 @@ def build(network: Network) -> bytes:
     for layer in network.layers:
         normalised = _normalise_to_bytes(op, tokens)
         query, key, value = (
-            _read(op, normalised, linear) for linear in (layer.query, layer.key, layer.value)
+            _in_proj(op, normalised, linear) for linear in (layer.query, layer.key, layer.value)
         )
         probes.append((query, key))
         mixed = op("Attention", query, key, value, q_num_heads=HEADS, kv_num_heads=HEADS)
-        weights = quantise(layer.attended.matrix)
-        update = op("DynamicQuantizeMatMul", mixed, *weights, "", layer.attended.bias, domain=ORT)
+        weights = quantise(layer.attn_out.matrix)
+        update = op("DynamicQuantizeMatMul", mixed, *weights, "", layer.attn_out.bias, domain=ORT)
         tokens = op("Add", tokens, update)
-        wide = op("FastGelu", _read(op, _normalise_to_bytes(op, tokens), layer.widen), domain=ORT)
-        tokens = op("Add", tokens, _narrow(op, wide, layer.narrow))
+        hidden = _in_proj(op, _normalise_to_bytes(op, tokens), layer.fc1)
+        hidden = op("FastGelu", hidden, domain=ORT)
+        tokens = op("Add", tokens, _fc2(op, hidden, layer.fc2))
     tokens = op("Squeeze", _normalise(op, tokens), [0])
     outputs = [op("Gemm", tokens, network.final.matrix, network.final.bias)]
     outputs += [op("Squeeze", probe, [0]) for index in PROBED for probe in probes[index]]
@@ -94,18 +95,18 @@ def _normalise_to_bytes(op: Graph, tokens: str) -> str:
     return op("QuantizeLinear", _normalise(op, tokens), NORMALISED_STEP, NORMALISED_ZERO)
 
 
-def _read(op: Graph, normalised: str, linear: Linear) -> str:
+def _in_proj(op: Graph, normalised: str, linear: Linear) -> str:
     weights, steps = quantise(linear.matrix)
     scaling = NORMALISED_STEP, steps, NORMALISED_ZERO, ""
     return op("MatMulIntegerToFloat", normalised, weights, *scaling, linear.bias, domain=ORT)
 
 
-def _narrow(op: Graph, wide: str, linear: Linear) -> str:
+def _fc2(op: Graph, hidden: str, linear: Linear) -> str:
     """Each token has a step of its own: a register's peak can be 60 times a patch's."""
-    peaks = op("Reshape", op("ReduceMax", wide, [2]), [-1])
+    peaks = op("Reshape", op("ReduceMax", hidden, [2]), [-1])
     token_steps = op("Max", op("Div", peaks, 255.0 - GELU_ZERO), GELU_DIP / GELU_ZERO)
     zeros = op("Expand", GELU_ZERO, op("Shape", peaks))
-    levels = op("QuantizeLinear", wide, token_steps, zeros, axis=1)
+    levels = op("QuantizeLinear", hidden, token_steps, zeros, axis=1)
     weights, steps = quantise(linear.matrix)
     product = op("MatMulIntegerToFloat", levels, weights, 1.0, steps, GELU_ZERO, domain=ORT)
     return op("Add", op("Mul", product, op("Unsqueeze", token_steps, [1])), linear.bias)

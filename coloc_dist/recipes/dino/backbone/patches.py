@@ -79,7 +79,7 @@ def grid_of(height: int, width: int, patches: int) -> tuple[int, int]:
     return (short, long) if height <= width else (long, short)
 
 
-def fit(image: NDArray, patches: int) -> NDArray:
+def resize_to_grid(image: NDArray, patches: int) -> NDArray:
     """Resize `(height, width, 3)` to a whole number of patches."""
     height, width = image.shape[:2]
     rows, columns = grid_of(height, width, patches)
@@ -90,7 +90,7 @@ def fit(image: NDArray, patches: int) -> NDArray:
 
 
 def inputs(pixels: NDArray) -> dict[str, NDArray]:
-    """A row of pixels for each patch, and how to fit the trained positions to this grid."""
+    """A row of pixels for each patch, and matrices that resample the trained positions."""
     rows, columns = pixels.shape[0] // PATCH, pixels.shape[1] // PATCH
     patches = pixels.reshape(rows, PATCH, columns, -1).swapaxes(1, 2).reshape(rows * columns, -1)
     return {"patches": patches, "rows": _resampling(rows), "columns": _resampling(columns)}
