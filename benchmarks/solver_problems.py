@@ -98,6 +98,6 @@ def _problem(images, shots, groups, settings):
             given=nothing,
         )
         blocks.append(block)
-    learned = recipe.learn(blocks, INLINE)
-    proposals = [recipe.add_histograms(recipe.propose(it, learned, None), it) for it in blocks]
+    model = recipe.fit(blocks, INLINE)
+    proposals = [recipe.add_histograms(recipe.propose(it, model, None), it) for it in blocks]
     return build_problem(proposals, shots, groups, settings)

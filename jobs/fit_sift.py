@@ -15,16 +15,16 @@ from numpy.typing import NDArray
 from PIL import Image
 from scipy.special import expit
 
-from coloc_dist.boxes import area, iou
+from coloc_dist.boxes import Boxes, area, iou
 from coloc_dist.recipes.sift.cues import Cues
 from coloc_dist.recipes.sift.descriptors import dense_sift
-from coloc_dist.recipes.sift.fitted import PATH
 from coloc_dist.recipes.sift.objectness import sides, sliding_windows
 from coloc_dist.recipes.sift.pooling import CELLS, pyramids
+from coloc_dist.recipes.sift.weights import PATH
 from coloc_dist.recipes.sift.words import Codebook
 
 AXES, BRANCHES, LEAVES = 32, 25, 40
-TOPICS = 32
+PROJECTION_AXES = 32
 CROPS, COLLAGES = 20, 3  # views of each photo
 NEAR, SLIDING = 48, 80  # windows of each view: around its objects, and anywhere
 HIDDEN = (128, 64)
@@ -66,17 +66,16 @@ def fit_codebook(photos: list[Photo], rng: np.random.Generator) -> Codebook:
     return Codebook(axes, branches, np.stack(leaves))
 
 
-def fit_topics(photos: list[Photo], codebook: Codebook, rng: np.random.Generator) -> NDArray:
+def fit_projection(photos: list[Photo], codebook: Codebook, rng: np.random.Generator) -> NDArray:
     """Whitened principal axes of word shares, under the χ² metric and less the mean share."""
     maps = [codebook.quantise(dense_sift(pixels, 4)) for pixels, _ in photos]
-    windows = [pick(sliding_windows(40, 40), 8, rng) for _ in photos]
-    shares = CELLS * pyramids(maps, windows, BRANCHES * LEAVES)[:, 1:].reshape(
-        -1, BRANCHES * LEAVES
-    )
+    windows = [Boxes.of(pick(sliding_windows(40, 40), 8, rng), np.ones(8)) for _ in photos]
+    size = BRANCHES * LEAVES
+    shares = CELLS * pyramids(maps, Boxes.concatenate(windows), size)[:, 1:].reshape(-1, size)
     mean = shares.mean(axis=0)
     metric = (mean + 1e-4) ** -0.5
-    topics = metric[:, None] * principal_axes(shares * metric, TOPICS)
-    return (topics - mean @ topics) / (shares @ topics).std(axis=0)
+    projection = metric[:, None] * principal_axes(shares * metric, PROJECTION_AXES)
+    return (projection - mean @ projection) / (shares @ projection).std(axis=0)
 
 
 def crop(photo: Photo, rng: np.random.Generator) -> Photo:
@@ -127,7 +126,7 @@ def pick(boxes: NDArray, count: int, rng: np.random.Generator) -> NDArray:
     return rng.choice(boxes, count, p=weights / weights.sum())
 
 
-def examples(photo: Photo, rng: np.random.Generator) -> tuple[NDArray, NDArray]:
+def training_windows(photo: Photo, rng: np.random.Generator) -> tuple[NDArray, NDArray]:
     """Windows' cues, and their targets: a score, then the shifts of four sides or NaN."""
     pixels, boxes = photo
     cues = Cues.of(pixels)
@@ -183,7 +182,7 @@ def fit_objectness(photos: list[Photo], rng: np.random.Generator) -> list[NDArra
         collage(photo, photos[rng.integers(len(photos))][0], rng) for photo in boxed * COLLAGES
     )
     views = (vary(view, rng) for view in chain(crops, collages))
-    cues, targets = zip(*(examples(view, rng) for view in views), strict=True)
+    cues, targets = zip(*(training_windows(view, rng) for view in views), strict=True)
     return fit_network(np.vstack(cues), np.vstack(targets), rng)
 
 
@@ -203,7 +202,7 @@ def main() -> None:
         axes=codebook.axes,
         branches=codebook.branches,
         leaves=codebook.leaves.astype(np.float16),
-        topics=fit_topics(photos, codebook, rng).astype(np.float16),
+        topics=fit_projection(photos, codebook, rng).astype(np.float16),
         **{f"layer{i}": layer for i, layer in enumerate(fit_objectness(photos, rng))},
     )
     print(f"Fitted on {len(photos)} photos: {arguments.to}")

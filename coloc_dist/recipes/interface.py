@@ -6,11 +6,13 @@ still or a sampled frame.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from importlib import import_module
+from types import ModuleType
 
 from numpy.typing import DTypeLike, NDArray
 
 from coloc_dist.boxes import Boxes
+from coloc_dist.settings import Settings
 from coloc_dist.workers import Workers
 
 Arrays = dict[str, NDArray]
@@ -39,7 +41,7 @@ class Block:
     examples: Sequence[NDArray | None]
     """The user's true boxes for a few images, which should steer the class."""
     given: Sequence[NDArray | None]
-    """Where not None, exactly these boxes, in this order, are the image's candidates."""
+    """The user's candidates. Where not None, an image gets exactly these, in this order."""
 
     def __len__(self) -> int:
         return len(self.groups)
@@ -76,31 +78,49 @@ Zoom = Callable[[Mapping[int, NDArray]], list[Arrays]]
 """From windows, by ascending index in the block, to what `extract_window` gives for each."""
 
 
-class Recipe(Protocol):
-    """A frozen dataclass over `Settings`, cheap to make and to send to a worker."""
+@dataclass(frozen=True)
+class Recipe:
+    """Calls the `extract`, `fit` and `propose` modules of the package that the settings name.
+
+    They are imported by name, so that a stage loads, and is keyed by, only the code that it runs.
+    """
+
+    settings: Settings
 
     @property
     def side(self) -> int:
         """The longest side, in pixels, that `extract` has use for."""
+        return self._module("extract").side(self.settings)
 
     @property
     def stored(self) -> dict[str, Stored]:
         """The arrays that `extract` yields."""
+        return self._module("extract").STORED
 
     def prepare(self) -> None:
-        """Make this machine ready, say by fetching weights, or raise `ColocError`."""
+        """Optional: make this machine ready, say by fetching weights, or raise `ColocError`."""
+        if prepare := getattr(self._module("extract"), "prepare", None):
+            prepare(self.settings)
 
     def extract(self, pixels: NDArray) -> Arrays:
         """Describe a `(height, width, 3)` uint8 RGB image."""
+        return self._module("extract").extract(pixels, self.settings)
 
     def extract_window(self, pixels: NDArray) -> Arrays:
-        """The same for a zoom window."""
+        """The same for a zoom window. Only a recipe that zooms needs to take `window`."""
+        return self._module("extract").extract(pixels, self.settings, window=True)
 
-    def learn(self, blocks: Sequence[Block], workers: Workers) -> Arrays:
-        """Reduce a class to the few small arrays that `propose` needs, also on unseen images."""
+    def fit(self, blocks: Sequence[Block], workers: Workers) -> Arrays:
+        """The class model: the few small arrays that `propose` needs, also on unseen images."""
+        return self._module("fit").fit(blocks, self.settings, workers)
 
-    def propose(self, block: Block, learned: Arrays, zoom: Zoom) -> Proposal:
-        """Find the candidates of one block."""
+    def propose(self, block: Block, class_model: Arrays, zoom: Zoom) -> Proposal:
+        return self._module("propose").propose(block, class_model, zoom, self.settings)
 
     def add_histograms(self, proposal: Proposal, block: Block) -> Proposal:
-        """Histograms are too large to store, so a recipe that has them adds them afterwards."""
+        """Optional: histograms are too large to store, so they are added to a loaded proposal."""
+        add = getattr(self._module("propose"), "add_histograms", None)
+        return add(proposal, block, self.settings) if add else proposal
+
+    def _module(self, stage: str) -> ModuleType:
+        return import_module(f"coloc_dist.recipes.{self.settings.recipe}.{stage}")

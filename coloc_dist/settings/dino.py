@@ -10,16 +10,16 @@ from coloc_dist.settings.section import Section
 class DinoSettings(Section):
     patches: int = Field(300, ge=16, le=1200, description="dino: patches an image is cut into.")
     zoom_patches: int = Field(
-        200, ge=16, le=1200, description="dino: patches of a closer look at a small object."
+        200, ge=16, le=1200, description="dino: patches of a zoom window on a small object."
     )
     zoom_area: float = Field(
-        0.5, ge=0, le=1, description="dino: largest share of an image to look closer at; 0 is off."
+        0.5, ge=0, le=1, description="dino: largest share of an image to zoom in on; 0 is off."
     )
 
 
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {
-        "candidates": 15,  # the least believed only blur what the joint choice learns
+        "candidates": 15,  # further ones have low priors, and only add noise to the joint choice
         "prior_weight": 0.25,
         "neighbours": 40,
         "discriminability": 6.0,

@@ -14,7 +14,7 @@ class SiftSettings(Section):
     )
     words: int = Field(1000, ge=2, le=1000, description="sift: the size of the codebook.")
     box_prior: Literal["objectness", "saliency"] = Field(
-        "objectness", description="sift: what the belief in a box comes from."
+        "objectness", description="sift: what a box's prior comes from."
     )
 
 

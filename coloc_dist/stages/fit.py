@@ -9,5 +9,5 @@ BLOCKS_A_TASK = 1
 
 
 def run(job: Job, workers: Workers = INLINE) -> None:
-    model = job.class_model or job.recipe.learn(cut_blocks(job, images.load(job)), workers)
+    model = job.class_model or job.recipe.fit(cut_blocks(job, images.load(job)), workers)
     job.files.write_arrays("fit", model)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
-from coloc_dist.recipes import make_recipe
+from coloc_dist.recipes.interface import Recipe
 from coloc_dist.settings import Settings
 from coloc_dist.store.examples import Example
 from coloc_dist.store.files import file_stem
@@ -17,7 +17,6 @@ from coloc_dist.store.stage_files import StageFiles
 if TYPE_CHECKING:
     from coloc_dist.annotations.truth import Truth
     from coloc_dist.model.temporal import TemporalSimilarity
-    from coloc_dist.recipes.interface import Recipe
     from coloc_dist.store.shards import Shards
 
 
@@ -39,8 +38,8 @@ class Job:
     """The key of each stage's output. The index stage fills them in."""
 
     @property
-    def recipe(self) -> "Recipe":
-        return make_recipe(self.settings)
+    def recipe(self) -> Recipe:
+        return Recipe(self.settings)
 
     @property
     def files(self) -> StageFiles:

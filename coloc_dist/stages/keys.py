@@ -31,7 +31,7 @@ FIRST_READ_BY = dict.fromkeys(ModelSettings.model_fields, "solve") | {
 
 def stage_keys(job: Job, inputs: Sequence["Input"]) -> dict[str, str]:
     """Up to `solve` they depend on what the files hold, and not on where those lie."""
-    settings, recipe = _described(job.settings), _recipe_module(job.settings)
+    settings, recipe = _described(job.settings), f"recipes.{job.settings.recipe}"
     keys: dict[str, str] = {}
 
     def add(stage: str, modules: list[str], *depends_on: Any) -> None:
@@ -46,11 +46,11 @@ def stage_keys(job: Job, inputs: Sequence["Input"]) -> dict[str, str]:
     candidates = job.candidates and [index, job.candidates.digest()]
 
     add("index", ["stages.index"], index)
-    add("features", ["stages.extract", recipe])
+    add("features", ["stages.extract", f"{recipe}.extract"])
     add("extract", [], keys["features"], contents, frames)
-    add("fit", ["stages.fit", recipe], keys["extract"], examples, candidates, model)
+    add("fit", ["stages.fit", f"{recipe}.fit"], keys["extract"], examples, candidates, model)
     add("windows", ["stages.windows"], keys["features"], job.settings.zoom_patches)
-    add("propose", ["stages.propose", recipe], keys["fit"])
+    add("propose", ["stages.propose", f"{recipe}.propose"], keys["fit"])
     add("solve", ["stages.solve"], keys["propose"], function_digest(job.temporal_similarity))
     origins = [job.sources, job.annotations, [it.path for it in job.examples]]
     add("publish", ["stages.publish"], keys["solve"], keys["index"], origins)
@@ -60,7 +60,8 @@ def stage_keys(job: Job, inputs: Sequence["Input"]) -> dict[str, str]:
 def result_modules(settings: Settings) -> list[str]:
     """The code and fitted files that can change a run's tables are these and their imports."""
     stages = ("index", "extract", "fit", "propose", "solve", "publish")
-    return [_recipe_module(settings), *(f"stages.{stage}" for stage in stages)]
+    recipe = [f"recipes.{settings.recipe}.{stage}" for stage in ("extract", "fit", "propose")]
+    return [*recipe, *(f"stages.{stage}" for stage in stages)]
 
 
 def function_digest(function: Callable | None) -> str | None:
@@ -74,10 +75,6 @@ def function_digest(function: Callable | None) -> str | None:
         with suppress(OSError, TypeError):  # it has no source
             source = inspect.getsource(module)
     return _hash(cloudpickle.dumps(function) + source.encode())
-
-
-def _recipe_module(settings: Settings) -> str:
-    return f"recipes.{settings.recipe}.recipe"
 
 
 def _described(settings: Settings) -> dict[str, Any]:

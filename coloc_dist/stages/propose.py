@@ -25,8 +25,8 @@ MEANINGS = {
 def run(job: Job, workers: Workers = INLINE) -> None:
     listed, inputs = images.load(job), index.first_copies(index.load(job))
     windows = windows_by_block(job, [listed.images[it] for it in listed.blocks], inputs)
-    model = job.files.read_arrays("fit")
-    written = workers.map(_propose, cut_blocks(job, listed), windows, model=model)
+    class_model = job.files.read_arrays("fit")
+    written = workers.map(_propose, cut_blocks(job, listed), windows, class_model=class_model)
     job.files.write_json("propose", [shard for shard, _ in written])
     for unused in set(window_shards(job).names()).difference(*(used for _, used in written)):
         window_shards(job).remove(unused)
@@ -40,8 +40,8 @@ def load(job: Job, shard: str) -> Proposal:
     return Proposal(Boxes.from_arrays(arrays), evidence, *features)
 
 
-def _propose(block: Block, windows: Windows, model: Arrays) -> tuple[str, set[str]]:
-    proposal = windows.job.recipe.propose(block, model, windows)
+def _propose(block: Block, windows: Windows, class_model: Arrays) -> tuple[str, set[str]]:
+    proposal = windows.job.recipe.propose(block, class_model, windows)
     arrays = proposal.candidates.arrays | {
         "evidence": proposal.evidence,
         "box_features": proposal.box_features.vectors,

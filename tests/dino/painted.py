@@ -8,29 +8,30 @@ from types import SimpleNamespace
 import cv2
 import numpy as np
 
-from coloc_dist.recipes.dino import generic
+from coloc_dist.recipes.dino import background
 from coloc_dist.recipes.dino.backbone.patches import grid_of
+from coloc_dist.recipes.dino.constants import PERSON_RIDGE
 from coloc_dist.recipes.interface import Block
 from coloc_dist.stages.windows import crop
 from coloc_dist.workers import INLINE
 
 HEIGHT, WIDTH = 120, 160
-OBJECT, PERSON, RIVAL = 250, 200, 150  # kinds; any below 100 is scenery
+OBJECT, PERSON, DISTRACTOR = 250, 200, 150  # kinds; any below 100 is scenery
 SALIENT, DULL = 200, 20
 
 
 def _kinds():
-    statistics = generic.load()
+    statistics = background.load()
     spread = np.linalg.cholesky(statistics.covariance + 1e-6 * np.eye(384))
     kinds = np.random.default_rng(0).normal(size=(256, 384)) @ spread.T
-    kinds -= np.outer(kinds @ statistics.commonest, person := _person(statistics))
+    kinds -= np.outer(kinds @ statistics.person_direction, person := _person(statistics))
     kinds[PERSON] = person
     return statistics.mean + kinds
 
 
 def _person(statistics):
-    token = (statistics.covariance + generic.COMMON_RIDGE * np.eye(384)) @ statistics.commonest
-    return token / (token @ statistics.commonest)
+    token = (statistics.covariance + PERSON_RIDGE * np.eye(384)) @ statistics.person_direction
+    return token / (token @ statistics.person_direction)
 
 
 KINDS = _kinds()
@@ -89,11 +90,11 @@ def block_of(recipe, images, **fields):
     return Block(**defaults | fields)
 
 
-def proposal_of(recipe, images, learned=None, **fields):
+def proposal_of(recipe, images, model=None, **fields):
     """With the class's own model, unless one is given."""
 
     def zoom(windows):
         return [recipe.extract_window(crop(images[i], window)) for i, window in windows.items()]
 
     block = block_of(recipe, images, **fields)
-    return recipe.propose(block, learned or recipe.learn([block], INLINE), zoom)
+    return recipe.propose(block, model or recipe.fit([block], INLINE), zoom)

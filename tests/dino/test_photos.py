@@ -9,17 +9,17 @@ from PIL import Image
 
 from coloc_dist.boxes import iou
 from coloc_dist.demo import paste, scene
-from coloc_dist.recipes.dino import generic
-from coloc_dist.recipes.dino.recipe import Dino
+from coloc_dist.recipes.dino import background
+from coloc_dist.recipes.interface import Recipe
 from coloc_dist.settings import Settings
 from jobs import fit_dino
 from tests.dino.painted import proposal_of
 
 
 def best_boxes(images):
-    found = proposal_of(Dino(Settings.of()), images).candidates
+    found = proposal_of(Recipe(Settings.of()), images).candidates
     sizes = [image.shape[1::-1] for image in images]
-    return found.boxes[np.cumsum(found.counts) - found.counts] * np.tile(sizes, 2)
+    return found.xyxy[found.offsets[:-1]] * np.tile(sizes, 2)
 
 
 def corloc(table, folder, label, chosen):
@@ -72,7 +72,7 @@ def test_the_job_fits_statistics_on_a_folder_of_photos(backbone, tmp_path, monke
     (tmp_path / "labels.txt").write_text("not a photo")
     monkeypatch.setattr(sys, "argv", ["fit", str(tmp_path), "--to", str(tmp_path / "out.npz")])
     fit_dino.main()
-    fitted, shipped = generic.load(tmp_path / "out.npz"), generic.load()
-    for name, array in vars(fitted).items():
+    fitted, shipped = background.load(tmp_path / "out.npz"), background.load()
+    for name, array in fitted._asdict().items():
         assert array.shape == getattr(shipped, name).shape
         assert np.isfinite(array).all()

@@ -3,15 +3,14 @@ import pytest
 
 from coloc_dist.boxes import iou
 from coloc_dist.model.instances import further_instances
-from coloc_dist.recipes.dino import direction
-from coloc_dist.recipes.dino import recipe as recipe_module
-from coloc_dist.recipes.dino.recipe import Dino
+from coloc_dist.recipes.dino import constants, extract
+from coloc_dist.recipes.interface import Recipe
 from coloc_dist.settings import Settings
 from coloc_dist.workers import INLINE
 from tests.dino.painted import (
+    DISTRACTOR,
     OBJECT,
     PERSON,
-    RIVAL,
     PaintedBackbone,
     block_of,
     boxes_at_random,
@@ -19,7 +18,7 @@ from tests.dino.painted import (
     proposal_of,
 )
 
-DINO = Dino(Settings.of(patches=192, zoom_patches=100))
+DINO = Recipe(Settings.of(patches=192, zoom_patches=100))
 BOXES = boxes_at_random(8)
 LEFT = boxes_at_random(8, 0.35, within=(0, 0, 0.5, 1))
 RIGHT = LEFT + np.array([0.5, 0, 0.5, 0])
@@ -27,7 +26,7 @@ RIGHT = LEFT + np.array([0.5, 0, 0.5, 0])
 
 @pytest.fixture(autouse=True)
 def painted_backbone(monkeypatch):
-    monkeypatch.setattr(recipe_module, "Backbone", PaintedBackbone)
+    monkeypatch.setattr(extract, "Backbone", PaintedBackbone)
 
 
 def scenes(boxes=BOXES, kind=OBJECT):
@@ -42,13 +41,9 @@ def propose(images, recipe=DINO, **fields):
     return proposal_of(recipe, images, **fields)
 
 
-def firsts(candidates):
-    return np.cumsum(candidates.counts) - candidates.counts
-
-
 def overlaps(proposal, truth):
     """Of the first images' best candidates with their true boxes."""
-    best = proposal.candidates.boxes[firsts(proposal.candidates)]
+    best = proposal.candidates.xyxy[proposal.candidates.offsets[:-1]]
     return iou(best, np.array(truth)).diagonal()
 
 
@@ -67,15 +62,15 @@ def test_extract_yields_what_it_declares_in_shapes_that_stack():
 def test_touching_objects_are_told_apart_and_the_second_is_a_further_instance():
     two = np.array([[0.1, 0.2, 0.5, 0.8], [0.5, 0.3, 0.8, 0.8]])
     found = propose([paint(9, (OBJECT, two[0]), (OBJECT, two[1])), *scenes()]).candidates
-    own = slice(found.counts[0])
-    further = further_instances(found.boxes[own], found.score[own], found.instance[own], 0)
+    own = found.image(0)
+    further = further_instances(own.xyxy, own.score, own.data["instance"], 0)
     assert len(further) == 1
-    assert iou(found.boxes[[0, *further]], two).diagonal().min() > 0.8
+    assert iou(found.xyxy[[0, *further]], two).diagonal().min() > 0.8
 
 
 def test_zoom_tightens_small_objects():
     small = boxes_at_random(8, size=0.1)
-    without = Dino(Settings.of(patches=192, zoom_area=0))
+    without = Recipe(Settings.of(patches=192, zoom_area=0))
     near, far = (overlaps(propose(scenes(small), recipe), small) for recipe in (DINO, without))
     assert near.min() > 0.75
     assert near.mean() > far.mean()
@@ -92,26 +87,26 @@ def test_people_are_left_out_of_another_objects_box_but_can_be_the_class():
 @pytest.mark.parametrize("wanted", [LEFT, RIGHT])
 def test_examples_pick_one_of_two_common_objects(wanted):
     examples = [wanted[:1], wanted[1:2]] + [None] * 6
-    assert overlaps(propose(pairs(OBJECT, RIVAL), examples=examples), wanted).min() > 0.8
+    assert overlaps(propose(pairs(OBJECT, DISTRACTOR), examples=examples), wanted).min() > 0.8
 
 
 def test_given_boxes_are_the_candidates_and_the_right_one_has_the_highest_prior():
     given = np.array([[0, 0, 1, 1], BOXES[0], [0, 0, 0.01, 0.01]])
     found = propose(scenes(), given=[given] + [None] * 7).candidates
     assert found.counts[0] == 3
-    assert np.array_equal(found.boxes[:3], given)
-    assert found.prior[:3].argmax() == found.score[:3].argmax() == 1
+    assert np.array_equal(found.xyxy[:3], given)
+    assert found.data["prior"][:3].argmax() == found.score[:3].argmax() == 1
 
 
 def test_copies_of_one_photo_do_not_capture_the_class():
-    copy = paint(50, (OBJECT, LEFT[0]), (RIVAL, RIGHT[0] + [0, -0.03, 0.03, 0.03]))
+    copy = paint(50, (OBJECT, LEFT[0]), (DISTRACTOR, RIGHT[0] + [0, -0.03, 0.03, 0.03]))
     groups = np.array([0] * 20 + list(range(1, 9)))
     assert overlaps(propose([copy] * 20 + scenes(), groups=groups), LEFT[:1]) > 0.8
 
 
 def test_a_fixed_camera_gets_boxes_on_what_moves():
     moving = boxes_at_random(6, 0.25, within=(0, 0, 0.45, 1))
-    frames = [paint(0, (RIVAL, [0.5, 0.1, 0.95, 0.9]), (OBJECT, box, 60)) for box in moving]
+    frames = [paint(0, (DISTRACTOR, [0.5, 0.1, 0.95, 0.9]), (OBJECT, box, 60)) for box in moving]
     motion = [(frame[..., 0] == OBJECT).astype(np.float32) for frame in frames]
     proposal = propose(frames, groups=np.zeros(6, int), motion=lambda: motion)
     assert overlaps(proposal, moving).min() > 0.75
@@ -119,8 +114,9 @@ def test_a_fixed_camera_gets_boxes_on_what_moves():
 
 def test_outsiders_have_the_least_evidence_and_the_lowest_scores():
     outsiders = [paint(20 + i, (100 + i, BOXES[i])) for i in range(2)]
-    found = propose(scenes() + outsiders, Dino(Settings.of(patches=192, noise=0.2))).candidates
-    for values in (found.evidence, found.score[firsts(found)]):
+    proposal = propose(scenes() + outsiders, Recipe(Settings.of(patches=192, noise=0.2)))
+    found = proposal.candidates
+    for values in (proposal.evidence, found.score[found.offsets[:-1]]):
         assert values[8:].max() < values[:8].min() - 0.2
 
 
@@ -133,19 +129,19 @@ def test_a_class_of_one_image_gets_its_salient_object():
     assert overlaps(propose(scenes()[:1]), BOXES[:1]) > 0.8
 
 
-def test_what_was_learned_boxes_unseen_images():
-    learned = DINO.learn([block_of(DINO, scenes())], INLINE)
-    assert overlaps(proposal_of(DINO, pairs(RIVAL, OBJECT), learned), RIGHT).min() > 0.8
+def test_a_class_model_boxes_unseen_images():
+    model = DINO.fit([block_of(DINO, scenes())], INLINE)
+    assert overlaps(proposal_of(DINO, pairs(DISTRACTOR, OBJECT), model), RIGHT).min() > 0.8
 
 
-def test_the_cut_into_blocks_does_not_change_what_is_learned():
+def test_the_cut_into_blocks_does_not_change_the_class_model():
     images = scenes()
     parts = [block_of(DINO, images[i : i + 4], groups=np.arange(i, i + 4)) for i in (0, 4)]
-    whole, cut = (DINO.learn(blocks, INLINE) for blocks in ([block_of(DINO, images)], parts))
+    whole, cut = (DINO.fit(blocks, INLINE) for blocks in ([block_of(DINO, images)], parts))
     assert np.allclose(whole["directions"], cut["directions"], atol=1e-3)
 
 
-def test_a_large_class_is_learned_from_few_blocks_and_from_its_examples():
+def test_a_large_class_is_fitted_on_few_blocks_and_on_its_examples():
     loaded, stored = set(), list(map(DINO.extract, scenes()[:1]))
 
     def block(i):
@@ -153,8 +149,8 @@ def test_a_large_class_is_learned_from_few_blocks_and_from_its_examples():
         fields = {"load": lambda: loaded.add(i) or stored, "groups": np.array([i])}
         return block_of(DINO, scenes()[:1], examples=examples, **fields)
 
-    DINO.learn([block(i) for i in range(50)], INLINE)
-    assert len(loaded) <= direction.MOST_BLOCKS + 1
+    DINO.fit([block(i) for i in range(50)], INLINE)
+    assert len(loaded) <= constants.MAX_BLOCKS + 1
     assert 1 in loaded
     assert max(loaded) > 40
 
@@ -166,14 +162,14 @@ def test_blank_tiny_and_thin_images_get_valid_candidates(shape, company):
     proposal = propose([np.zeros((*shape, 3), np.uint8), *scenes()[:company]])
     found = proposal.candidates
     assert found.counts.min() >= 1
-    assert 0 <= found.boxes.min() <= found.boxes.max() <= 1
-    assert (found.boxes[:, 2:] > found.boxes[:, :2]).all()
-    assert 0 < found.prior.min() <= found.prior.max() <= 1
+    assert 0 <= found.xyxy.min() <= found.xyxy.max() <= 1
+    assert (found.xyxy[:, 2:] > found.xyxy[:, :2]).all()
+    assert 0 < found.data["prior"].min() <= found.data["prior"].max() <= 1
     assert 0 <= found.score.min() <= found.score.max() <= 1
-    assert np.isfinite(found.evidence).all()
+    assert np.isfinite(proposal.evidence).all()
     for features, rows in (
-        (proposal.box_features, found.boxes),
-        (proposal.image_features, found.counts),
+        (proposal.box_features.vectors, found.xyxy),
+        (proposal.image_features.vectors, found.counts),
     ):
         assert len(features) == len(rows)
         assert np.isfinite(features).all()

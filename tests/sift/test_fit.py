@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import expit
 
 from coloc_dist.boxes import iou
-from coloc_dist.recipes.sift.priors import regions
+from coloc_dist.recipes.sift.saliency import blobs
 from jobs import fit_sift
 
 
@@ -19,7 +19,7 @@ def test_views_keep_their_boxes_on_the_object():
         )
         for view in (crop, collage):
             pixels, moved = fit_sift.vary(view, rng)
-            assert iou(regions(pixels[..., 0] / 255)[0][:1], moved) > 0.75
+            assert iou(blobs(pixels[..., 0] / 255).xyxy[:1], moved) > 0.75
 
 
 def test_the_network_learns_scores_and_the_shifts_that_are_given():

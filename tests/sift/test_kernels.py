@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 from scipy.cluster.vq import vq
 
-from coloc_dist.boxes import iou
-from coloc_dist.recipes.sift import cues, descriptors, objectness, priors, saliency, superpixels
-from coloc_dist.recipes.sift.fitted import fitted, vocabulary
+from coloc_dist.boxes import Boxes, iou
+from coloc_dist.recipes.sift import cues, descriptors, saliency, superpixels
+from coloc_dist.recipes.sift.candidates import soft_iou
 from coloc_dist.recipes.sift.maps import COLOURS
-from coloc_dist.recipes.sift.pooling import pyramids
+from coloc_dist.recipes.sift.pooling import pyramids, vocabulary
+from coloc_dist.recipes.sift.weights import load_weights
 
 
 @pytest.fixture
@@ -43,7 +44,7 @@ def test_the_grid_covers_the_image(rng, step, size):
 
 
 def test_a_word_is_the_nearest_leaf_of_the_nearest_branch(rng):
-    book = fitted().codebook
+    book = load_weights().codebook
     described = descriptors.dense_sift(rng.integers(0, 256, (32, 32, 3), np.uint8), 4)
     points = described.reshape(-1, 128) @ book.axes
     expected = [
@@ -55,8 +56,8 @@ def test_a_word_is_the_nearest_leaf_of_the_nearest_branch(rng):
 
 @pytest.mark.parametrize("size", [2, 32, 1000])
 def test_a_smaller_codebook_uses_all_its_words(size):
-    merged, topics = vocabulary(size)
-    assert set(merged.tolist()) == set(range(size)) == set(range(len(topics)))
+    merged, projection = vocabulary(size)
+    assert set(merged.tolist()) == set(range(size)) == set(range(len(projection)))
 
 
 def test_a_pyramid_counts_the_box_and_its_nine_cells(rng):
@@ -65,7 +66,7 @@ def test_a_pyramid_counts_the_box_and_its_nine_cells(rng):
     cells = [inside[y : y + 2, x : x + 3] for y, x in product((0, 2, 4), (0, 3, 6))]
     expected = [np.bincount(c.ravel(), minlength=7) / c.size / 10 for c in [inside, *cells]]
     boxes = np.array([[5, 3, 14, 9], [20, 12, 20, 12]]) / [20, 12, 20, 12]
-    found, point = pyramids([words], [boxes], 7)
+    found, point = pyramids([words], Boxes.of(boxes, np.ones(2)), 7)
     np.testing.assert_allclose(found, expected, atol=1e-6)
     assert point[:, words[-1, -1]].sum() == pytest.approx(1)
 
@@ -86,13 +87,13 @@ def test_the_barrier_is_the_height_of_the_wall_around_a_pixel():
     np.testing.assert_array_equal(saliency.barrier(lab), np.pad(np.full((5, 5), 7), 2))
 
 
-def test_region_cues_are_means_and_colour_contrasts(rng):
+def test_part_cues_are_means_and_colour_contrasts(rng):
     colours, planes = rng.integers(0, COLOURS, (20, 40)), rng.random((2, 20, 40), np.float32)
     window = np.float32([[0.25, 0.25, 0.75, 0.75]])
-    found = cues.region_cues(cues.integrals(colours, planes), window).reshape(-1, 4)
+    found = cues.part_cues(cues.integrals(colours, planes), window).reshape(-1, 4)
     parts = [
         np.s_[y0:y1, x0:x1]
-        for x0, y0, x1, y1 in np.rint(cues.REGIONS * [20, 10, 20, 10] + [10, 5, 10, 5]).astype(int)
+        for x0, y0, x1, y1 in np.rint(cues.PARTS * [20, 10, 20, 10] + [10, 5, 10, 5]).astype(int)
     ]
     shares = [np.bincount(colours[p].ravel(), minlength=COLOURS) / colours[p].size for p in parts]
     for row, part, own, other in zip(found, parts, shares, cues.COMPARED, strict=True):
@@ -107,17 +108,8 @@ def test_straddling_counts_the_lesser_part_of_each_segment():
     np.testing.assert_allclose(found, [[0.2, 0.16, 0.2, 0.2, -0.4, -0.4]], atol=1e-6)
 
 
-def test_suppression_is_greedy(rng):
-    boxes, scores = np.sort(rng.random((200, 2, 2)), axis=1).reshape(-1, 4), rng.random(200)
-    expected = []
-    for box in np.argsort(-scores):
-        if (iou(boxes[[box]], boxes[expected]) <= objectness.OVERLAP).all():
-            expected.append(box)
-    assert objectness.suppress(boxes, scores).tolist() == expected
-
-
-def test_agreement_with_a_box_shaped_map_is_the_iou(rng):
+def test_the_soft_iou_with_a_box_shaped_map_is_the_iou(rng):
     weights = np.pad(np.ones((4, 6)), [(2, 4), (5, 9)])
     boxes = np.sort(rng.random((50, 2, 2)), axis=1).reshape(-1, 4)
     expected = iou(boxes, np.array([[0.25, 0.2, 0.55, 0.6]]))[:, 0]
-    np.testing.assert_allclose(priors.agreement(weights, boxes), expected, atol=1e-9)
+    np.testing.assert_allclose(soft_iou(weights, boxes), expected, atol=1e-9)

@@ -9,8 +9,7 @@ from coloc_dist.boxes import area, iou
 from coloc_dist.demo import paste, scene, scenery
 from coloc_dist.model.choice import select_boxes
 from coloc_dist.model.problem import build_problem
-from coloc_dist.recipes.interface import Block
-from coloc_dist.recipes.sift.recipe import Sift
+from coloc_dist.recipes.interface import Block, Recipe
 from coloc_dist.settings import Settings
 from coloc_dist.settings.sift import PRESETS
 from coloc_dist.workers import INLINE
@@ -19,7 +18,7 @@ UNIT = np.array([160, 120, 160, 120])
 
 
 def sift(**settings):
-    return Sift(Settings.of(recipe="sift", **settings))
+    return Recipe(Settings.of(recipe="sift", **settings))
 
 
 def block_of(stored, motion=None, given=None, examples=None):
@@ -36,7 +35,7 @@ def block_of(stored, motion=None, given=None, examples=None):
 
 def propose(recipe, stored, **guidance):
     block = block_of(stored, **guidance)
-    return recipe.propose(block, recipe.learn([block], INLINE), zoom=None)
+    return recipe.propose(block, recipe.fit([block], INLINE), zoom=None)
 
 
 def solve(recipe, stored, **guidance):

@@ -61,6 +61,7 @@ def test_a_stage_reads_no_setting_that_its_key_lacks(tmp_path, monkeypatch, reci
         ({"zoom_area": 0}, ORDER[4:]),
         ({"examples": [Example("/a.png", "content", None, [[0, 0, 1, 1]])]}, ORDER[3:]),
         ({"patches": 100}, ORDER[1:]),
+        ({"device": "cuda"}, ORDER[1:]),
         ({"sift_step": 8}, []),
         ({"inputs": [INPUTS[0]._replace(stamp="touched")]}, []),
         ({"inputs": [INPUTS[0]._replace(path="/moved.png")]}, ["index", "publish"]),
@@ -72,31 +73,41 @@ def test_what_a_change_repeats(change, stages):
 
 
 @pytest.mark.parametrize(
-    ("file", "stages"),
+    ("recipe", "file", "stages"),
     [
-        ("recipes/sift/fitted.npz", ORDER[1:]),
-        ("recipes/sift/descriptors.py", ORDER[1:]),
-        ("io/images.py", ORDER),
-        ("solver/trellis.py", ORDER[5:]),
-        ("recipes/dino/generic.npz", []),
-        ("exports/export.py", []),
+        ("sift", "recipes/sift/fitted.npz", ORDER[1:]),
+        ("sift", "recipes/sift/descriptors.py", ORDER[1:]),
+        ("sift", "recipes/sift/pooling.py", ORDER[3:]),
+        ("sift", "recipes/sift/candidates.py", ORDER[3:]),
+        ("sift", "recipes/sift/propose.py", ORDER[4:]),
+        ("sift", "recipes/dino/generic.npz", []),
+        ("dino", "recipes/dino/backbone/graph.py", ORDER[1:]),
+        ("dino", "recipes/dino/extract.py", ORDER[1:]),
+        ("dino", "recipes/dino/constants.py", ORDER[3:]),
+        ("dino", "recipes/dino/generic.npz", ORDER[3:]),
+        ("dino", "recipes/dino/fit.py", ORDER[3:]),
+        ("dino", "recipes/dino/ncut.py", ORDER[4:]),
+        ("sift", "io/images.py", ORDER),
+        ("sift", "solver/trellis.py", ORDER[5:]),
+        ("sift", "exports/export.py", []),
     ],
 )
-def test_what_other_code_repeats(tmp_path, monkeypatch, file, stages):
+def test_what_other_code_repeats(tmp_path, monkeypatch, recipe, file, stages):
     def forget():
         for function in (code.code_digest, code._read, code._files_of):
             function.cache_clear()
 
-    before = keys(recipe="sift")
+    before = keys(recipe=recipe)
     shutil.copytree(code.PACKAGE, tmp_path / "copy", ignore=shutil.ignore_patterns("__pycache__"))
     assert (tmp_path / "copy" / file).exists()
     with (tmp_path / "copy" / file).open("ab") as edited:
         edited.write(b"\n")
     monkeypatch.setattr(code, "PACKAGE", tmp_path / "copy")
     forget()
-    after = keys(recipe="sift")
+    after = keys(recipe=recipe)
     forget()
     assert changed(before, after) == stages
+    assert (before["windows"] != after["windows"]) == ("features" in stages)
 
 
 def test_the_package_imports_itself_only_in_the_form_that_the_digest_follows():

@@ -1,54 +1,70 @@
-"""From what is stored of one image to its candidate boxes and their priors."""
+"""From what is stored of each image to its candidate boxes and their priors."""
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from coloc_dist.recipes.interface import Arrays
-from coloc_dist.recipes.sift.objectness import suppress
-from coloc_dist.recipes.sift.priors import agreement, regions, support
+from coloc_dist.boxes import Boxes, area, iou
+from coloc_dist.nms import nms
+from coloc_dist.recipes.interface import Arrays, Block
+from coloc_dist.recipes.sift.objectness import NMS_IOU
+from coloc_dist.recipes.sift.saliency import blobs
 from coloc_dist.settings import Settings
 
-GAP = np.ones((5, 5), np.uint8)  # bridges the parts of a mover that happen to match the scenery
-ON_THE_MOVE = 0.5  # least support by motion, as a share of the best; less would admit scenery
-MOTION_TRUST = 4  # power of that support in the prior: higher leaves less to appearance
+CLOSING = np.ones((5, 5), np.uint8)  # bridges the parts of a mover that match the scenery
+MIN_MOTION_SUPPORT = 0.5  # as a share of the best; less would admit scenery
+MOTION_POWER = 4  # of that support in the prior: higher leaves less to appearance
 
 
-def candidates(
-    image: Arrays, motion: NDArray | None, given: NDArray | None, settings: Settings
-) -> tuple[NDArray, NDArray]:
-    """`(boxes, 4)`, at least one, and `(boxes,)` priors."""
-    windows = image["windows"][:, :4].astype(float)
-    boxes, prior = _still(image, given, settings)
-    if motion is None:
-        return boxes, prior
-    # The map's peak says how far to trust it, and the two priors are mixed accordingly.
-    trust = float(motion.max())
-    movers, belief = _moving(windows, motion, given, settings.candidates)
-    if given is not None:
-        return given, trust * belief + (1 - trust) * prior
-    boxes, prior = np.vstack([movers, boxes]), np.append(trust * belief, (1 - trust) * prior)
-    kept = np.argsort(-prior, kind="stable")[: min(settings.candidates, np.count_nonzero(prior))]
-    return boxes[kept], prior[kept]
+def candidates(block: Block, settings: Settings) -> list[Boxes]:
+    """At least one for each image. A box's `score` is its prior."""
+    images = zip(block.load(), block.motion(), block.given, strict=True)
+    return [_of_image(arrays, motion, given, settings) for arrays, motion, given in images]
 
 
-def _still(image: Arrays, given: NDArray | None, settings: Settings) -> tuple[NDArray, NDArray]:
-    windows, objectness = image["windows"][:, :4].astype(float), image["windows"][:, 4]
-    boxes = windows[: settings.candidates] if given is None else given
+def _of_image(
+    arrays: Arrays, motion: NDArray | None, given: NDArray | None, settings: Settings
+) -> Boxes:
+    windows = Boxes.of(arrays["windows"][:, :4].astype(float), arrays["windows"][:, 4])
+    still = windows[: settings.candidates] if given is None else _supported(given, windows)
     if settings.box_prior == "saliency":
-        return boxes, agreement(image["saliency"] / 255, boxes)
-    return boxes, objectness[: len(boxes)] if given is None else support(given, windows, objectness)
+        still = Boxes.of(still.xyxy, soft_iou(arrays["saliency"] / 255, still.xyxy))
+    if motion is None:
+        return still
+    # The map's peak says how far to trust it, and the two priors are mixed accordingly.
+    trust, moving = float(motion.max()), _on_movers(windows.xyxy, motion, given, settings.candidates)
+    priors = trust * moving.score, (1 - trust) * still.score
+    if given is not None:
+        return Boxes.of(given, np.add(*priors))
+    both = Boxes.of(np.vstack([moving.xyxy, still.xyxy]), np.concatenate(priors))
+    count = min(settings.candidates, np.count_nonzero(both.score))
+    return both[np.argsort(-both.score, kind="stable")[:count]]
 
 
-def _moving(
-    windows: NDArray, motion: NDArray, given: NDArray | None, count: int
-) -> tuple[NDArray, NDArray]:
-    """Before a fixed camera: the regions that move, and the windows that fit one of them."""
-    movers, shares = regions(cv2.morphologyEx(motion.astype(np.float32), cv2.MORPH_CLOSE, GAP))
-    boxes = np.vstack([movers, windows]) if given is None else given
-    belief = support(boxes, movers, shares / shares.max())
+def _on_movers(windows: NDArray, motion: NDArray, given: NDArray | None, count: int) -> Boxes:
+    """Before a fixed camera: the blobs that move, and the windows that fit one of them."""
+    movers = blobs(cv2.morphologyEx(motion.astype(np.float32), cv2.MORPH_CLOSE, CLOSING))
+    movers = Boxes.of(movers.xyxy, movers.score / movers.score.max())
+    boxes = _supported(np.vstack([movers.xyxy, windows]) if given is None else given, movers)
     if given is None:
-        kept = suppress(boxes, belief)[:count]
-        kept = kept[belief[kept] >= ON_THE_MOVE]
-        boxes, belief = boxes[kept], belief[kept]
-    return boxes, belief**MOTION_TRUST
+        boxes = boxes[nms(boxes.xyxy.astype(np.float32), boxes.score, NMS_IOU)[:count]]
+        boxes = boxes[boxes.score >= MIN_MOTION_SUPPORT]
+    return Boxes.of(boxes.xyxy, boxes.score**MOTION_POWER)
+
+
+def _supported(xyxy: NDArray, others: Boxes) -> Boxes:
+    """Score each box by the highest IoU × score among the others."""
+    return Boxes.of(xyxy, (iou(xyxy, others.xyxy) * others.score).max(axis=1))
+
+
+def soft_iou(saliency: NDArray, xyxy: NDArray) -> NDArray:
+    """Of each box with a map in [0, 1]: s / (box area + map's sum − s), s being the sum inside."""
+    height, width = saliency.shape
+    by_column = _lengths(xyxy[:, 1::2], height) @ saliency * _lengths(xyxy[:, ::2], width)
+    inside = by_column.sum(axis=1)
+    return inside / np.maximum(area(xyxy) + saliency.mean() - inside, 1e-9)
+
+
+def _lengths(intervals: NDArray, pixels: int) -> NDArray:
+    """`(intervals, pixels)`: the length that each interval shares with each pixel."""
+    return np.diff(np.clip(np.arange(pixels + 1) / pixels, intervals[:, :1], intervals[:, 1:]))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from coloc_dist.kernels import kernel
 from coloc_dist.recipes.sift import maps
 from coloc_dist.recipes.sift.maps import COLOURS
-from coloc_dist.recipes.sift.saliency import enclosure, rarity, spectral_residual
+from coloc_dist.recipes.sift.saliency import barrier_saliency, rarity, spectral_residual
 from coloc_dist.recipes.sift.superpixels import superpixels
 
 SIDE = 128  # pixels at which cues are measured; more finds smaller objects, slower
@@ -21,7 +21,7 @@ STRIP = 0.2  # of a window's side: the depth of the strips that line it, inside 
 
 # In fractions of a window: all of it, its middle, four strips inside and the same four outside.
 _S, _T = STRIP, 1 - STRIP
-REGIONS = np.array(
+PARTS = np.array(
     [
         *[(0, 0, 1, 1), (_S, _S, _T, _T)],
         *[(0, 0, _S, 1), (0, 0, 1, _S), (_T, 0, 1, 1), (0, _T, 1, 1)],
@@ -29,7 +29,7 @@ REGIONS = np.array(
     ],
     np.float32,
 )
-COMPARED = np.array([0, 1, 1, 1, 1, 1, 2, 3, 4, 5])  # for each region, the next one inward
+COMPARED = np.array([0, 1, 1, 1, 1, 1, 2, 3, 4, 5])  # for each part, the next one inward
 
 
 @dataclass(frozen=True)
@@ -51,19 +51,19 @@ class Cues:
         smooth = cv2.GaussianBlur(lab, (3, 3), 0.6)
         segmentations = superpixels(smooth)
         colours = maps.quantised_colours(smooth)
-        enclosed = enclosure(smooth)
+        saliency = barrier_saliency(smooth)
         residuals = (
             spectral_residual(lab[..., 0], max(4, max(height, width) // n)) for n in (2, 4)
         )
         planes = [
-            *map(maps.relative, [enclosed, rarity(colours, COLOURS), *residuals]),
+            *map(maps.relative, [saliency, rarity(colours, COLOURS), *residuals]),
             *maps.colour_maps(lab),
             *maps.edge_maps(lab),
             *maps.texture_maps(cv2.cvtColor(fine, cv2.COLOR_RGB2GRAY), (width, height)),
             *maps.segment_maps(segmentations),
         ]
         segments = [segments for _, segments in segmentations]
-        return cls(integrals(colours, np.array(planes)), segments, enclosed)
+        return cls(integrals(colours, np.array(planes)), segments, saliency)
 
     def describe(self, windows: NDArray) -> NDArray:
         """`(windows, cues)` for float32 windows in fractions of the image."""
@@ -71,7 +71,7 @@ class Cues:
         size = windows[:, 2:] - windows[:, :2]
         return np.hstack(
             [
-                region_cues(self.sums, windows),
+                part_cues(self.sums, windows),
                 *(straddling(segments, windows) for segments in self.segments),
                 windows,
                 np.log(size),
@@ -114,28 +114,28 @@ def integrals(colours: NDArray, planes: NDArray) -> NDArray:
 
 
 @kernel(fastmath=True, error_model="numpy")
-def region_cues(sums: NDArray, windows: NDArray) -> NDArray:
-    """For each of `REGIONS`: the root of each map's mean, and two χ² contrasts of colour.
+def part_cues(sums: NDArray, windows: NDArray) -> NDArray:
+    """For each of `PARTS`: the root of each map's mean, and two χ² contrasts of colour.
 
-    The contrasts are with the whole window and with the next region inward.
+    The contrasts are with the whole window and with the next part inward.
     """
     height, width, channels = sums.shape[0] - 1, sums.shape[1] - 1, sums.shape[2]
     count = channels - COLOURS
-    cues = np.empty((len(windows), len(REGIONS), count + 2), np.float32)
-    means = np.empty((len(REGIONS), channels), np.float32)
+    cues = np.empty((len(windows), len(PARTS), count + 2), np.float32)
+    means = np.empty((len(PARTS), channels), np.float32)
     for i in range(len(windows)):
         x, y = windows[i, 0] * width, windows[i, 1] * height
         w, h = windows[i, 2] * width - x, windows[i, 3] * height - y
-        for r in range(len(REGIONS)):
-            x0 = min(max(int(x + REGIONS[r, 0] * w + 0.5), 0), width)
-            y0 = min(max(int(y + REGIONS[r, 1] * h + 0.5), 0), height)
-            x1 = min(max(int(x + REGIONS[r, 2] * w + 0.5), 0), width)
-            y1 = min(max(int(y + REGIONS[r, 3] * h + 0.5), 0), height)
+        for r in range(len(PARTS)):
+            x0 = min(max(int(x + PARTS[r, 0] * w + 0.5), 0), width)
+            y0 = min(max(int(y + PARTS[r, 1] * h + 0.5), 0), height)
+            x1 = min(max(int(x + PARTS[r, 2] * w + 0.5), 0), width)
+            y1 = min(max(int(y + PARTS[r, 3] * h + 0.5), 0), height)
             share = np.float32(1 / max((x1 - x0) * (y1 - y0), 1))
             for c in range(channels):
                 total = sums[y1, x1, c] - sums[y0, x1, c] - sums[y1, x0, c] + sums[y0, x0, c]
                 means[r, c] = max(total, np.float32(0)) * share
-        for r in range(len(REGIONS)):
+        for r in range(len(PARTS)):
             for c in range(count):
                 cues[i, r, c] = np.sqrt(means[r, COLOURS + c])
             for column, other in ((count, 0), (count + 1, COMPARED[r])):
@@ -144,7 +144,7 @@ def region_cues(sums: NDArray, windows: NDArray) -> NDArray:
                     a, b = means[r, c], means[other, c]
                     contrast += (a - b) * (a - b) / (a + b + np.float32(1e-6))
                 cues[i, r, column] = contrast
-    return cues.reshape(len(windows), len(REGIONS) * (count + 2))
+    return cues.reshape(len(windows), len(PARTS) * (count + 2))
 
 
 @kernel(fastmath=True, error_model="numpy")

@@ -1,9 +1,13 @@
 """Word maps to features: 1×1 and 3×3 spatial pyramid histograms (Lazebnik et al., 2006)."""
 
+from functools import cache
+
 import numpy as np
 from numpy.typing import NDArray
 
+from coloc_dist.boxes import Boxes
 from coloc_dist.kernels import kernel
+from coloc_dist.recipes.sift.weights import load_weights
 
 GRID = 3
 CELLS = 1 + GRID**2
@@ -11,27 +15,45 @@ SHAPES = np.linspace(-1.5, 1.5, 7, dtype=np.float32)  # log aspect ratios that a
 SHAPE_WEIGHT = 0.4  # of a box's shape beside its words; more makes a class's boxes more uniform
 
 
-def pyramids(maps: list[NDArray], boxes: list[NDArray], size: int) -> NDArray:
+@cache
+def vocabulary(size: int) -> tuple[NDArray, NDArray]:
+    """A codebook of `size` words: the one that stands for each stored word, and its projection."""
+    merged = load_weights().codebook.merged(size)
+    members = (merged == np.arange(size)[:, None]).astype(np.float32)
+    counts = np.maximum(members.sum(axis=1, keepdims=True), 1)
+    return merged.astype(np.uint16), members @ load_weights().projection / counts
+
+
+def pyramids(maps: list[NDArray], boxes: Boxes, size: int) -> NDArray:
     """`(boxes, CELLS, size)`: the words of each box, then of its cells, summing to 1 for a box.
 
     A cell has at least one descriptor, so in a very small box cells overlap.
     """
-    histograms = np.zeros((sum(map(len, boxes)), CELLS, size), np.float32)
-    start = 0
-    for words, own in zip(maps, boxes, strict=True):
-        _count(np.array(words, np.uint16), np.array(own, float), histograms[start:])
-        start += len(own)
-    return histograms
+    counts = np.zeros((len(boxes), CELLS, size), np.float32)
+    for image, words in enumerate(maps):
+        xyxy = np.array(boxes.image(image).xyxy, float)
+        _count(np.array(words, np.uint16), xyxy, counts[boxes.offsets[image] :])
+    return counts
 
 
-def vectors(histograms: NDArray, aspects: NDArray, topics: NDArray) -> NDArray:
+def histograms(maps: list[NDArray], boxes: Boxes, size: int) -> NDArray:
+    """`(boxes, CELLS × size)`: the pyramids of stored word maps, in a codebook of `size` words."""
+    merged, _ = vocabulary(size)
+    return pyramids([merged.take(words) for words in maps], boxes, size).reshape(len(boxes), -1)
+
+
+def describe(maps: list[NDArray], boxes: Boxes, size: int) -> NDArray:
     """Unit vectors of how each box's cells differ from a generic photo, and of its shape.
 
     Distances between histograms mostly measure how many descriptors a box has. A projection of
     word shares is unbiased at any size, and so are the angles between projections.
     """
-    cells = (histograms.reshape(-1, len(topics)) @ topics).reshape(len(histograms), CELLS, -1)
-    words = unit(cells[:, 1:]).reshape(len(cells), -1) / GRID
+    _, projection = vocabulary(size)
+    cells = histograms(maps, boxes, size).reshape(-1, size) @ projection
+    words = unit(cells.reshape(len(boxes), CELLS, -1)[:, 1:]).reshape(len(boxes), -1) / GRID
+    x0, y0, x1, y1 = boxes.xyxy.T
+    image_aspects = np.repeat([it.shape[1] / len(it) for it in maps], boxes.counts)
+    aspects = image_aspects * (x1 - x0 + 1e-9) / (y1 - y0 + 1e-9)
     logs = np.log(aspects, dtype=np.float32).clip(SHAPES[0], SHAPES[-1])
     shape = unit(np.exp(-3 * (logs[:, None] - SHAPES) ** 2))
     return unit(np.hstack([words, SHAPE_WEIGHT * shape]))

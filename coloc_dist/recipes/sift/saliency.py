@@ -4,9 +4,24 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from coloc_dist.boxes import Boxes
 from coloc_dist.kernels import kernel
+from coloc_dist.recipes.components import components
 
 SWEEPS = 3  # raster scans of the barrier transform; more change little
+BLOB_LEVELS = (0.25, 0.5)  # shares of a map's peak at which its blobs are outlined
+MAX_BLOBS = 32  # the heaviest at each level; a noisy map has thousands
+
+
+def blobs(weights: NDArray) -> Boxes:
+    """At least one box of a map's bright components, each scored by its share of the map."""
+    parts = []
+    for level in BLOB_LEVELS:
+        found = components(weights >= level * weights.max())
+        mass = np.bincount(found.labels.ravel(), weights.ravel() + 1e-9)
+        heaviest = np.argsort(-mass[1:], kind="stable")[:MAX_BLOBS]
+        parts.append(Boxes.of(found.xyxy, mass[1:] / mass.sum())[heaviest])
+    return Boxes.concatenate(parts)[:]  # as the boxes of one image
 
 
 def spectral_residual(lightness: NDArray, side: int) -> NDArray:
@@ -28,8 +43,8 @@ def rarity(colours: NDArray, count: int) -> NDArray:
     return (share / (share + 3 * border / border.sum() + 1e-9)).astype(np.float32)[colours]
 
 
-def enclosure(lab: NDArray) -> NDArray:
-    """How far each pixel is walled off from the image's border, in [0, 1]."""
+def barrier_saliency(lab: NDArray) -> NDArray:
+    """Each pixel's minimum barrier distance to the image's border, scaled to [0, 1]."""
     distance = barrier(lab)
     return distance / (distance.max() + 1e-6)
 

@@ -1,5 +1,7 @@
 """Graph-based superpixels (Felzenszwalb and Huttenlocher, 2004)."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,8 +11,9 @@ SCALES = (100.0, 400.0, 1200.0)  # k of each segmentation: a larger one gives la
 SMALLEST = 20  # pixels; smaller segments join a neighbour
 
 
-Segmentation = tuple[NDArray, NDArray]
-"""`(height, width)` labels, and `(segments, 5)`: a box and an area, in fractions of the image."""
+class Segmentation(NamedTuple):
+    labels: NDArray  # (height, width)
+    segments: NDArray  # (segments, 5): a box and an area, in fractions of the image
 
 
 def superpixels(lab: NDArray) -> list[Segmentation]:
@@ -25,7 +28,7 @@ def superpixels(lab: NDArray) -> list[Segmentation]:
     edges = first[order], second[order], weights[order]
     unit = np.array([width, height, width, height, width * height], np.float32)
     found = (segment(*edges, height, width, scale) for scale in SCALES)
-    return [(labels, segments / unit) for labels, segments in found]
+    return [Segmentation(labels, segments / unit) for labels, segments in found]
 
 
 @kernel(inline="always")

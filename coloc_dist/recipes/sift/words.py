@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from coloc_dist.boxes import offsets_of
 from coloc_dist.kernels import kernel
 
 
@@ -23,7 +24,7 @@ class Codebook:
         branches = nearest(self.branches, points)
         words = np.empty(len(points), np.uint16)
         order = np.argsort(branches, kind="stable")
-        members = np.split(order, np.bincount(branches).cumsum()[:-1])
+        members = np.split(order, offsets_of(np.bincount(branches))[1:-1])
         for branch, (leaves, own) in enumerate(zip(self.leaves, members, strict=False)):
             words[own] = branch * len(leaves) + nearest(leaves, points.take(own, axis=0))
         return words.reshape(descriptors.shape[:-1])

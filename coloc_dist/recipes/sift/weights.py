@@ -14,28 +14,19 @@ PATH = Path(__file__).with_name("fitted.npz")
 
 
 @dataclass(frozen=True)
-class Fitted:
+class SiftWeights:
     codebook: Codebook
     objectness: Objectness
-    topics: NDArray
+    projection: NDArray
     """`(words, d)`: a histogram times this is its whitened difference from the generic mean."""
 
 
 @cache
-def fitted() -> Fitted:
+def load_weights() -> SiftWeights:
     with np.load(PATH) as file:
         arrays = {name: file[name].astype(np.float32) for name in file}
-    return Fitted(
+    return SiftWeights(
         Codebook(arrays["axes"], arrays["branches"], arrays["leaves"]),
         Objectness([arrays[name] for name in sorted(arrays) if name.startswith("layer")]),
         arrays["topics"],
     )
-
-
-@cache
-def vocabulary(size: int) -> tuple[NDArray, NDArray]:
-    """A codebook of `size` words: the one that stands for each stored word, and their topics."""
-    merged = fitted().codebook.merged(size)
-    members = (merged == np.arange(size)[:, None]).astype(np.float32)
-    topics = members @ fitted().topics / np.maximum(members.sum(axis=1, keepdims=True), 1)
-    return merged.astype(np.uint16), topics
