@@ -13,9 +13,10 @@ from PIL import Image
 
 from coloc_dist.errors import ColocError
 from coloc_dist.io import ClassSource, find_classes
+from coloc_dist.io.folder import Folder
 from coloc_dist.io.names import role_of
 from coloc_dist.io.storage import absolute
-from coloc_dist.store.files import Folder, file_stem
+from coloc_dist.store.names import file_stem
 
 Path: TypeAlias = str | os.PathLike[str]
 Member: TypeAlias = Path | NDArray

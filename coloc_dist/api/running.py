@@ -14,6 +14,7 @@ from coloc_dist.api.submission import Result, Scratch, Submission
 from coloc_dist.api.user_boxes import Boxes, read_user_boxes, source_of
 from coloc_dist.errors import ColocError
 from coloc_dist.io import ClassSource, forget_archives, public
+from coloc_dist.io.folder import Folder
 from coloc_dist.settings import Settings
 from coloc_dist.stages.code import code_digest
 from coloc_dist.stages.index import is_finished
@@ -22,7 +23,6 @@ from coloc_dist.stages.keys import function_digest, result_modules, weights_dige
 from coloc_dist.stages.progress import Progress
 from coloc_dist.store.directory import open_for_writing, resumed, retire
 from coloc_dist.store.examples import add_examples
-from coloc_dist.store.files import Folder
 from coloc_dist.store.run import Run
 from coloc_dist.workers import thread_map
 

@@ -1,8 +1,6 @@
 """Writing into a user's folder without losing anything of theirs."""
 
 import os
-import shutil
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -60,7 +58,7 @@ def _inputs(run: Run) -> Iterator[str]:
                 yield from run.table(table, record.label)["path"].unique().to_pylist()
     for name in (run.folder / "earlier").names():
         with suppress(ColocError):
-            yield from _inputs(Run.open(str(run.folder / "earlier" / name)))
+            yield from _inputs(Run.open(run.folder / "earlier" / name))
 
 
 def inside(places: Iterable[str]) -> Callable[[str], bool]:
@@ -96,41 +94,3 @@ def writing(place: Path) -> Iterator[None]:
         raise ColocError(
             f"Cannot write to {place}: {error.strerror or error}. Give --to another place."
         ) from None
-
-
-@contextmanager
-def staged(folder: Path, names: Sequence[str]) -> Iterator[Path]:
-    """A scratch folder, whose `names` replace those in `folder`: all of them, or none."""
-    with writing(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        new = Path(tempfile.mkdtemp(prefix=".coloc-new-", dir=folder))
-        try:
-            yield new
-            _swap(new, folder, names)
-        finally:
-            shutil.rmtree(new, ignore_errors=True)
-
-
-def _swap(new: Path, folder: Path, names: Sequence[str]) -> None:
-    old = Path(tempfile.mkdtemp(prefix=".coloc-old-", dir=folder))
-    # All that is old goes first, so that not even a killed process leaves old beside new.
-    moves = [(folder / name, old / name) for name in names if os.path.lexists(folder / name)]
-    moves += [(new / name, folder / name) for name in names]
-    begun = []
-    try:
-        for source, target in moves:
-            begun.append((source, target))
-            source.rename(target)
-    except BaseException:
-        try:
-            for source, target in reversed(begun):
-                if not os.path.lexists(source):
-                    target.rename(source)
-        except OSError as error:
-            raise ColocError(
-                f"Cannot write to {folder}: {error.strerror}. Move the previous export back "
-                f"from {old}."
-            ) from None
-        old.rmdir()
-        raise
-    shutil.rmtree(old, ignore_errors=True)

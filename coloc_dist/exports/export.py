@@ -7,12 +7,13 @@ from pathlib import Path
 from coloc_dist.annotations.annotation import Annotation, Dataset, Writer
 from coloc_dist.annotations.formats import WRITERS
 from coloc_dist.annotations.matching import some_of
+from coloc_dist.atomic import staged
 from coloc_dist.errors import ColocError
 from coloc_dist.exports.destination import (
     local_path,
     refuse_existing,
     refuse_losing,
-    staged,
+    writing,
 )
 from coloc_dist.exports.guards import refuse_possible_inputs
 from coloc_dist.exports.images import image_names, refuse_changed, write_images
@@ -102,7 +103,7 @@ def export(
         copies = near_copy_groups(run, everything) if validation and len(labels) > 1 else {}
         held = held_out(images, copies, validation, seed)
 
-    with staged(folder, entries) as scratch:
+    with writing(folder), staged(folder, entries) as scratch:
         place = scratch if writer.entries else scratch / to.name
         if writer.pictures:
             originals = [labelled.image for labelled in images]

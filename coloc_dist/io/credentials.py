@@ -61,14 +61,14 @@ def short_digest(text: str) -> str:
     return "~" + hashlib.sha256(text.encode(errors="replace")).hexdigest()[:14]
 
 
-def scrub(text: str, path: str) -> str:
-    """A library's message about a path, less the credentials, however it spells the URL."""
-    text = re.sub(r"\?[^\s'\"]+", "", text.replace(path, public(path)))
+def cause_of(error: BaseException, path: str) -> str:
+    """A library's error about a path as one line, less the credentials, however it spells them."""
+    text = re.sub(r"\?[^\s'\"]+", "", str(error).replace(path, public(path)))
     text = re.sub(r"://\S*@", "://", text)
     if user := _USER.match(path):
         secret = user[0][len(user[1]) : -1].split(":", 1)[-1]
         text = text.replace(secret, "***").replace(unquote(secret), "***") if secret else text
-    return text
+    return " ".join(text.split()).rstrip(".") or type(error).__name__
 
 
 def _harmless(fields: str, named: bool) -> str:

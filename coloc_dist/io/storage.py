@@ -7,19 +7,21 @@ import os
 import re
 import stat
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import IO, Any, NamedTuple
 
 from coloc_dist.errors import ColocError, Unreachable, Unreadable
-from coloc_dist.io.credentials import public, scrub
+from coloc_dist.io.credentials import cause_of, public
 from coloc_dist.io.names import as_system, as_text, is_web, name_of, split_query
 
 # Larger requests read a remote archive in fewer round trips, but fetch more that is not needed.
 REQUEST_BYTES = 1 << 20
 # A remote file up to this size is fetched in one request.
 WHOLE_BYTES = 1 << 23
-CHUNK_BYTES = 1 << 23
+# The most that is read at once. A remote file holds several copies of that in memory.
+READ_BYTES = 1 << 23
 
 _VERSION_KEYS = ("ETag", "etag", "generation", "mtime", "LastModified", "Last-Modified", "created")
 _URL_ROOT = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://[^/]*")
@@ -72,13 +74,40 @@ def real_path(path: str) -> str:
     return as_text(os.path.realpath(as_system(path)).replace(os.sep, "/"))
 
 
-def status(path: str) -> Status:
+def file_system(path: str) -> Any:
+    """The fsspec file system that holds a path. It takes the whole path or URL as a name."""
+    import fsspec
+
+    if not is_url(path):
+        return fsspec.filesystem("file")
+    # Only the root is parsed, since `::` further on would be taken for a chain of URLs.
+    root = "/".join(split_query(path)[0].split("/", 3)[:3])
+    # Other processes write too, so a remembered listing would be stale.
+    return fsspec.url_to_fs(root, use_listings_cache=False)[0]
+
+
+def takes_many_requests(path: str) -> bool:
+    """Whether it lies in an object store or on a web server, and threads may ask at once."""
     try:
-        if is_url(path):
-            return _remote_status(_file_system(path).info(path))
-        found = os.stat(as_system(path))
+        return is_url(path) and file_system(path).async_impl
+    except Exception:  # reading it will say why
+        return False
+
+
+@contextmanager
+def reading(path: str) -> Iterator[None]:
+    """Turn any failure into `Unreachable`, which skips the file, or `StorageFault`."""
+    try:
+        yield
     except Exception as error:
         raise _blame(path, error) from None
+
+
+def status(path: str) -> Status:
+    with reading(path):
+        if is_url(path):
+            return _remote_status(file_system(path).info(path))
+        found = os.stat(as_system(path))
     if not stat.S_ISDIR(found.st_mode) and not stat.S_ISREG(found.st_mode):
         raise Unreachable("not a regular file")
     stamp = f"{found.st_size}-{found.st_mtime_ns}-{found.st_ctime_ns}"
@@ -86,16 +115,13 @@ def status(path: str) -> Status:
 
 
 def list_folder(path: str) -> list[Entry]:
-    try:
-        if not is_url(path):
-            with os.scandir(as_system(path)) as entries:
-                return [Entry(f"{path}/{as_text(e.name)}", _is_folder(e)) for e in entries]
-        system = _file_system(path)
-        itself = system._strip_protocol(path).rstrip("/")  # a store may hold a marker for it
-        found = {info["name"].rstrip("/"): _remote_status(info) for info in system.ls(path, True)}
-    except Exception as error:
-        raise _blame(path, error) from None
-    found.pop(itself, None)
+    """What a folder directly holds. Errors are those of the system or of the store's client."""
+    if not is_url(path):
+        with os.scandir(as_system(path)) as entries:
+            return [Entry(f"{path}/{as_text(e.name)}", _is_folder(e)) for e in entries]
+    system = file_system(path)
+    found = {info["name"].rstrip("/"): _remote_status(info) for info in system.ls(path, True)}
+    found.pop(system._strip_protocol(path).rstrip("/"), None)  # a store may hold a marker for it
     return [Entry(f"{path}/{name_of(name)}", each.is_folder, each) for name, each in found.items()]
 
 
@@ -109,12 +135,9 @@ class Handle:
         self._file.close()
 
     def read(self, offset: int, count: int) -> bytes:
-        try:
-            with self._lock:
-                self._file.seek(offset)
-                return self._file.read(count)
-        except Exception as error:
-            raise _blame(self._path, error) from None
+        with reading(self._path), self._lock:
+            self._file.seek(offset)
+            return self._file.read(count)
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,16 +152,16 @@ class Blob:
         count = min(count, self.size - offset)
         return self.handle.read(self.start + offset, count) if count > 0 else b""
 
+    def pieces(self) -> Iterator[bytes]:
+        return (self.read(offset, READ_BYTES) for offset in range(0, self.size, READ_BYTES))
+
     def whole(self) -> bytes:
-        """Read in pieces, since a remote file holds more copies of what is asked at once."""
         content = io.BytesIO()
-        for offset in range(0, self.size, CHUNK_BYTES):
-            content.write(self.read(offset, CHUNK_BYTES))
+        content.writelines(self.pieces())
         return content.getvalue()
 
     def fingerprint(self) -> str:
-        offsets = range(0, self.size, CHUNK_BYTES)
-        return hash_of(self.read(offset, CHUNK_BYTES) for offset in offsets)
+        return hash_of(self.pieces())
 
     def part(self, offset: int, size: int) -> "Blob":
         if offset + size > self.size:
@@ -161,16 +184,14 @@ def open_file(path: str) -> Blob:
     found = status(path)
     if found.is_folder:
         raise Unreachable("a folder, not a file")
-    try:
+    with reading(path):
         if not is_url(path):
             return Blob(Handle(open(as_system(path), "rb"), path), 0, found.size)
         if found.size > WHOLE_BYTES:
-            file = _file_system(path).open(path, "rb", block_size=REQUEST_BYTES)
+            file = file_system(path).open(path, "rb", block_size=REQUEST_BYTES)
             return Blob(Handle(file, path), 0, found.size)
-        data = _file_system(path).cat_file(path)  # also where a server does not tell the size
+        data = file_system(path).cat_file(path)  # also where a server does not tell the size
         return Blob(Handle(io.BytesIO(data), path), 0, len(data))
-    except Exception as error:
-        raise _blame(path, error) from None
 
 
 class _Stream(io.RawIOBase):
@@ -204,22 +225,6 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
         return False
 
 
-def takes_many_requests(path: str) -> bool:
-    """Whether it lies in an object store or on a web server, and threads may ask at once."""
-    try:
-        return is_url(path) and _file_system(path).async_impl
-    except Exception:  # reading it will say why
-        return False
-
-
-def _file_system(url: str) -> Any:
-    import fsspec
-
-    # Only the root is parsed, since `::` further on would be taken for a chain of URLs.
-    root = "/".join(split_query(url)[0].split("/", 3)[:3])
-    return fsspec.url_to_fs(root, use_listings_cache=False)[0]
-
-
 def _remote_status(info: dict[str, Any]) -> Status:
     version = next((info[key] for key in _VERSION_KEYS if info.get(key)), "")
     is_folder, size = info["type"] == "directory", info.get("size") or 0
@@ -246,5 +251,5 @@ def _blame(path: str, error: Exception) -> ColocError:
 
 
 def _fault(path: str, error: BaseException) -> StorageFault:
-    cause = " ".join(scrub(str(error), path).split()).rstrip(".") or type(error).__name__
+    cause = cause_of(error, path)
     return StorageFault(f"Cannot read {public(path)}: {cause}. Check the storage and run again.")

@@ -102,7 +102,8 @@ def listing(path: str) -> Listing:
     try:
         archive, name = _locate(f"{bare}/{query}")
         if archive is None:
-            entries, damage = storage.list_folder(path), None
+            with storage.reading(path):
+                entries, damage = storage.list_folder(path), None
         else:
             entries, damage = [], None if name else archive.damage
             for member in archive.folders.get(name.rstrip("/"), ()):

@@ -8,7 +8,8 @@ from PIL import Image
 from coloc_dist.errors import Changed, Unreadable
 from coloc_dist.exports.threads import each
 from coloc_dist.io import read_pictures
-from coloc_dist.store.files import Folder, digest
+from coloc_dist.io.folder import Folder
+from coloc_dist.store.names import digest
 from coloc_dist.store.results import ImageResult
 from coloc_dist.store.run import Run
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from coloc_dist.recipes.interface import Recipe
 from coloc_dist.settings import Settings
 from coloc_dist.store.examples import Example
-from coloc_dist.store.files import file_stem
+from coloc_dist.store.names import file_stem
 from coloc_dist.store.records import ClassRecord
 from coloc_dist.store.run import Run
 from coloc_dist.store.stage_files import StageFiles

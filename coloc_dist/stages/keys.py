@@ -13,7 +13,7 @@ from coloc_dist.settings import Settings
 from coloc_dist.settings.model import ModelSettings
 from coloc_dist.stages.code import code_digest
 from coloc_dist.stages.job import Job
-from coloc_dist.store.files import digest
+from coloc_dist.store.names import digest
 
 if TYPE_CHECKING:
     from coloc_dist.stages.index import Input

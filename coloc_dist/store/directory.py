@@ -5,8 +5,9 @@ from contextlib import suppress
 from typing import Any
 
 from coloc_dist.errors import ColocError
+from coloc_dist.io.folder import Folder
 from coloc_dist.store.examples import add_examples, examples_in_results
-from coloc_dist.store.files import Folder, digest, file_stem
+from coloc_dist.store.names import digest, file_stem
 from coloc_dist.store.run import Run
 from coloc_dist.store.tables import SCHEMAS
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from coloc_dist.errors import ColocError
-from coloc_dist.store.files import file_stem
+from coloc_dist.store.names import file_stem
 from coloc_dist.store.run import Run
 from coloc_dist.store.tables import CORNERS, EXAMPLES, read_parquet, to_parquet
 

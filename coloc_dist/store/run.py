@@ -14,7 +14,9 @@ from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from coloc_dist.errors import ColocError
-from coloc_dist.store.files import Folder, file_stem, pack_arrays, unpack_arrays
+from coloc_dist.io.folder import Folder
+from coloc_dist.store.names import file_stem
+from coloc_dist.store.npz import pack_arrays, unpack_arrays
 from coloc_dist.store.records import FORMAT_VERSION, ClassRecord, RunRecord
 from coloc_dist.store.tables import SCHEMAS, read_parquet, to_parquet
 from coloc_dist.workers import thread_map
@@ -68,22 +70,21 @@ class Run:
     def locate(self, path: str, fingerprint: str) -> str:
         """Where to read an input of the tables. The run directory has its own copy of some."""
         if saved := _SAVED_ARRAY.search(path):
-            return f"{self._root}/{saved[1]}" if self._root.has(saved[1]) else path
+            return f"{self._root.path}/{saved[1]}" if self._root.has(saved[1]) else path
         return self.copy_path(fingerprint) if fingerprint in self._copies else path
 
     def copy_path(self, fingerprint: str) -> str:
         """Of the copy of an input that only a password or a signed link opens."""
-        return f"{self._root}/inputs/fetched/{fingerprint}"
+        return f"{self._root.path}/inputs/fetched/{fingerprint}"
 
     def save_copy(self, name: str, stream: IO[bytes]) -> None:
-        place, _, name = f"inputs/fetched/{name}".rpartition("/")
-        (self.folder / place).write(name, stream)
+        self.folder.write(f"inputs/fetched/{name}", stream)
 
     @cached_property
     def _root(self) -> Folder:
         """Results under `earlier/` share the inputs of the run around them."""
         outer, found, name = self.folder.path.rpartition("/earlier/")
-        around = Folder(self.folder.fs, outer)
+        around = Folder(outer)
         return around if found and "/" not in name and around.has("run.json") else self.folder
 
     @cached_property
@@ -145,8 +146,7 @@ class Run:
             files[f"{name}.parquet/{stem}.parquet"] = to_parquet(tables[name].cast(SCHEMAS[name]))
         self.check_current()
         for file, data in files.items():
-            place, _, name = file.partition("/")
-            (self.folder / place).write(name, data)
+            self.folder.write(file, data)
         checksums = {file: zlib.crc32(data) for file, data in files.items()}
         self.write_record(record := record.model_copy(update={"checksums": checksums}))
         return record

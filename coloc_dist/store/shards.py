@@ -19,7 +19,8 @@ from numpy.typing import NDArray
 from zarr.abc.store import Store
 from zarr.storage import FsspecStore, LocalStore
 
-from coloc_dist.store.files import Folder
+from coloc_dist.io.folder import Folder
+from coloc_dist.io.storage import takes_many_requests
 from coloc_dist.store.stage_files import Damaged
 from coloc_dist.workers import thread_map
 
@@ -59,7 +60,7 @@ class Shards:
             thread_map(
                 lambda name: _write_array(store, name, [row[name] for row in rows], meanings[name]),
                 meanings if rows else (),
-                self.folder.fs.async_impl,
+                takes_many_requests(self.folder.path),
             )
             self.folder.write(f"{shard}.json", json.dumps(entries).encode())
         except BaseException:
@@ -92,7 +93,7 @@ class Shards:
             except (FileNotFoundError, KeyError, TypeError, ValueError) as error:
                 raise Damaged(f"{name} of shard {shard}: {error}") from None
 
-        thread_map(fill, product(names, rows), self.folder.fs.async_impl)
+        thread_map(fill, product(names, rows), takes_many_requests(self.folder.path))
         return [found[slot] for slot in slots]
 
     def is_whole(self, shard: str, names: Iterable[str]) -> bool:
@@ -109,7 +110,7 @@ class Shards:
 
     def _store(self, shard: str) -> Store:
         group = self.folder / f"{shard}.zarr"
-        return LocalStore(group.path) if group.is_local else FsspecStore.from_url(str(group))
+        return LocalStore(group.path) if group.is_local else FsspecStore.from_url(group.path)
 
 
 def _write_array(store: Store, name: str, parts: Sequence[NDArray], meaning: str) -> None:

@@ -10,7 +10,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from coloc_dist.store.files import Folder, pack_arrays, unpack_arrays
+from coloc_dist.io.folder import Folder
+from coloc_dist.store.npz import pack_arrays, unpack_arrays
 
 
 class Damaged(Exception):

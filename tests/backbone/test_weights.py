@@ -115,7 +115,7 @@ def test_a_damaged_conversion_is_rebuilt(conversions, home, damage):
     assert len(conversions) == 2
 
 
-@pytest.mark.parametrize("blocked", ["coloc_dist", "coloc_dist/{}.part/inside"])
+@pytest.mark.parametrize("blocked", ["coloc_dist", "coloc_dist/{}.bin/inside"])
 def test_a_cache_that_cannot_be_written_is_done_without(conversions, home, blocked):
     file = home / blocked.format(f"{weights.SHA256[:16]}-{cpu.NUMERICS}")
     file.parent.mkdir(parents=True)

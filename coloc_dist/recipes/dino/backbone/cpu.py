@@ -7,6 +7,7 @@ from pathlib import Path
 
 from numpy.typing import NDArray
 
+from coloc_dist.atomic import staged_file
 from coloc_dist.recipes.dino.backbone.patches import Encoded, inputs
 from coloc_dist.recipes.dino.backbone.weights import Weights, hub_home
 
@@ -46,9 +47,8 @@ def converted(weights: Weights) -> bytes:
             if model := _read(file):
                 return model
             model = _convert(weights)
-            unfinished = file.with_suffix(".part")
-            unfinished.write_bytes(_checksum(model) + model)
-            unfinished.replace(file)
+            with staged_file(file) as stream:
+                stream.write(_checksum(model) + model)
     return model or _convert(weights)
 
 
@@ -61,7 +61,7 @@ def _convert(weights: Weights) -> bytes:
 
 def _read(file: Path) -> bytes | None:
     """None if it is missing or damaged."""
-    if not file.exists():
+    if not file.is_file():
         return None
     with file.open("rb", buffering=0) as stream:
         checksum, model = stream.read(4), stream.read()
