@@ -1,12 +1,10 @@
 """How recipes, model and solver spread work without knowing where it runs."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol, TypeVar
 
 T = TypeVar("T")
 
-REQUESTS_AT_ONCE = 16  # to an object store, which is slow to answer; each may hold a file
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 """The environment of a process that has one core: idle threads of a BLAS spin as it loads."""
 
@@ -50,9 +48,3 @@ INLINE = Inline()
 
 def chunks(things: Sequence[T], size: int) -> list[Sequence[T]]:
     return [things[start : start + size] for start in range(0, len(things), size)]
-
-
-def thread_map(request: Callable[..., T], things: Iterable, together: bool = True) -> list[T]:
-    """Map a function that mostly waits for storage, on several threads if `together`."""
-    with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
-        return list((pool.map if together else map)(request, things))

@@ -24,7 +24,7 @@ from coloc_dist.stages.progress import Progress
 from coloc_dist.store.directory import open_for_writing, resumed, retire
 from coloc_dist.store.examples import add_examples
 from coloc_dist.store.run import Run
-from coloc_dist.workers import thread_map
+from coloc_dist.threads import thread_map
 
 if TYPE_CHECKING:
     from coloc_dist.cluster.clients import Client

@@ -24,7 +24,7 @@ from coloc_dist.stages.progress import Progress
 from coloc_dist.stages.shard_index import ShardIndex
 from coloc_dist.store.records import ClassRecord
 from coloc_dist.store.run import Displaced
-from coloc_dist.workers import thread_map
+from coloc_dist.threads import thread_map
 
 MOST_CLASSES_AT_ONCE = 256  # each has a thread, and its list of inputs, on the client
 RECOUNT_SECONDS = 5  # a cluster may grow or shrink

@@ -12,10 +12,10 @@ from PIL import ExifTags, Image
 
 from coloc_dist.annotations.names import FOLDER_SEPARATOR, common_start, fold
 from coloc_dist.errors import Changed, ColocError, Unreadable
-from coloc_dist.exports.threads import each
 from coloc_dist.io import read_bytes, read_pictures
 from coloc_dist.store.results import ImageResult
 from coloc_dist.store.run import Run
+from coloc_dist.threads import each
 
 JPEG_QUALITY = 95
 LONGEST_NAME = 230

@@ -9,12 +9,12 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from coloc_dist.errors import Unreadable
 from coloc_dist.exports.selection import LabelledImage
-from coloc_dist.exports.threads import each
 from coloc_dist.io import read_pictures
 from coloc_dist.io.duplicates import THUMBNAIL_SIZE, near_copies
 from coloc_dist.store.names import digest
 from coloc_dist.store.results import ImageResult, by_path
 from coloc_dist.store.run import Run
+from coloc_dist.threads import each
 
 
 def near_copy_groups(run: Run, results: list[ImageResult]) -> dict[str, int]:

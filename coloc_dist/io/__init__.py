@@ -5,7 +5,7 @@ from coloc_dist.io.credentials import public
 from coloc_dist.io.decoding import decode, files_of, fingerprint, read_pictures, split
 from coloc_dist.io.items import Item, Picture, Span
 from coloc_dist.io.listing import ClassSource, list_items
-from coloc_dist.io.prefetch import prefetching
+from coloc_dist.io.opening import prefetch
 from coloc_dist.io.tables import read_table
 from coloc_dist.io.tree import exists, forget_archives, read_bytes, walk_files
 
@@ -21,7 +21,7 @@ __all__ = [
     "fingerprint",
     "forget_archives",
     "list_items",
-    "prefetching",
+    "prefetch",
     "public",
     "read_bytes",
     "read_pictures",

@@ -9,7 +9,7 @@ from itertools import chain
 from typing import IO, TYPE_CHECKING, TypeVar
 
 from coloc_dist.errors import Unreachable, Unreadable
-from coloc_dist.io import prefetch, tree
+from coloc_dist.io import tree
 from coloc_dist.io.clips import folder_frames, video_frames
 from coloc_dist.io.cuts import Frame, frames_to_see, mark_cuts
 from coloc_dist.io.images import decode_image
@@ -17,14 +17,13 @@ from coloc_dist.io.items import Item, Picture, Span
 from coloc_dist.io.listing import frames_in
 from coloc_dist.io.names import (
     HEADER_BYTES,
-    OTHER_ARCHIVE_SUFFIX,
     image_format,
-    is_mask_folder,
     name_of,
     role_of,
 )
-from coloc_dist.io.storage import Blob, hash_of, takes_many_requests
-from coloc_dist.workers import thread_map
+from coloc_dist.io.opening import Fetched, open_item
+from coloc_dist.io.storage import hash_of, takes_many_requests
+from coloc_dist.threads import thread_map
 
 if TYPE_CHECKING:
     from coloc_dist.io.video import Timeline
@@ -36,11 +35,11 @@ MAX_IMAGE_BYTES = 1 << 30
 _NO_FRAME = hash_of([])
 
 
-def fingerprint(item: Item) -> str:
+def fingerprint(item: Item, fetched: Fetched = None) -> str:
     """A hash of the item's content."""
     if item.kind == "frames":
         return _hash_frames(item.path, item.stamp)[0]
-    return _open(item.path).fingerprint()
+    return open_item(item.path, fetched).fingerprint()
 
 
 def split(item: Item, frame_step: int, size: int, extra: Iterable[int] = ()) -> list[Span]:
@@ -71,7 +70,9 @@ def split(item: Item, frame_step: int, size: int, extra: Iterable[int] = ()) -> 
     return spans
 
 
-def decode(span: Span, side: int | None, fingerprint: str | None = None) -> Iterator[Picture]:
+def decode(
+    span: Span, side: int | None, fingerprint: str | None = None, fetched: Fetched = None
+) -> Iterator[Picture]:
     """The span's pictures, no longer than `side`. All that decode come before any error.
 
     Given a fingerprint, it raises `Changed`, at the latest after the last picture, unless they
@@ -79,7 +80,7 @@ def decode(span: Span, side: int | None, fingerprint: str | None = None) -> Iter
     """
     path, stamp, sampled = span.item.path, span.item.stamp, span.frames
     if sampled is None:
-        yield _still(path, side, fingerprint)
+        yield _still(path, side, fingerprint, fetched)
         return
     seen, faults = frames_to_see(sampled, span.previous), dict[int, Unreadable]()
     is_folder = span.item.kind == "frames"
@@ -92,14 +93,18 @@ def decode(span: Span, side: int | None, fingerprint: str | None = None) -> Iter
 
 
 def read_pictures(
-    path: str, frames: Sequence[int] | None, side: int | None, fingerprint: str | None = None
+    path: str,
+    frames: Sequence[int] | None,
+    side: int | None,
+    fingerprint: str | None = None,
+    fetched: Fetched = None,
 ) -> Iterator[Picture]:
     """The pictures of a path in the results: a still, or some ascending frames.
 
     The pixels and the check of the fingerprint are those of `decode`. Cuts are not looked for.
     """
     if frames is None:
-        yield _still(path, side, fingerprint)
+        yield _still(path, side, fingerprint, fetched)
         return
     with tree.read_before(fingerprint):
         status, wanted, faults = tree.status(path), set(frames), dict[int, Unreadable]()
@@ -115,10 +120,10 @@ def read_pictures(
         yield from _all_of(wanted, (frame.picture for frame in found if frame.picture), faults)
 
 
-def files_of(item: Item) -> Iterator[tuple[str, IO[bytes]]]:
+def files_of(item: Item, fetched: Fetched = None) -> Iterator[tuple[str, IO[bytes]]]:
     """What a copy of the item consists of: each file's content, and what to add to its name."""
     if item.kind != "frames":
-        yield "", _open(item.path).stream()
+        yield "", open_item(item.path, fetched).stream()
         return
     for path in _folder(item.path, item.stamp)[0]:
         try:
@@ -201,31 +206,10 @@ def _folder_frames(
     return folder_frames(paths, read, seen, sampled, side, faults)
 
 
-def _still(path: str, side: int | None, fingerprint: str | None) -> Picture:
+def _still(path: str, side: int | None, fingerprint: str | None, fetched: Fetched) -> Picture:
     with tree.read_before(fingerprint):
-        blob = _open(path)
+        blob = open_item(path, fetched)
     return decode_image(tree.content_of(blob, MAX_IMAGE_BYTES, fingerprint), side)
-
-
-def _open(path: str) -> Blob:
-    """Open an item's file. A folder or an archive is an item only because it failed: say why."""
-    if role_of(path) == "archive" and not tree.status(path).is_folder:
-        raise tree.listing(path).error or Unreadable("holds no images or videos")
-    try:
-        blob = prefetch.open_blob(path)
-    except Unreadable:
-        if not tree.status(path).is_folder:
-            raise
-    else:
-        if OTHER_ARCHIVE_SUFFIX.search(name_of(path)):
-            raise Unreadable("only zip and tar archives can be opened: unpack this one")
-        return blob
-    found = tree.listing(path)
-    if is_mask_folder(path) and found.entries:
-        raise Unreadable(
-            "named like a folder of masks: to box it, rename it or give it as a source"
-        )
-    raise found.error or Unreachable("holds no images or videos")
 
 
 def _is_still(path: str) -> bool:

@@ -28,7 +28,7 @@ from coloc_dist.io.names import (
     stem_of,
 )
 from coloc_dist.io.storage import Entry
-from coloc_dist.workers import thread_map
+from coloc_dist.threads import thread_map
 
 # How many listed paths are tried for one that exists: time, against a run of missing files.
 PROBE_TRIES = 100

@@ -6,12 +6,12 @@ import re
 from PIL import Image
 
 from coloc_dist.errors import Changed, Unreadable
-from coloc_dist.exports.threads import each
 from coloc_dist.io import read_pictures
 from coloc_dist.io.folder import Folder
 from coloc_dist.store.names import digest
 from coloc_dist.store.results import ImageResult
 from coloc_dist.store.run import Run
+from coloc_dist.threads import each
 
 SIDE = 240
 """Pixels. Under half of the common 500, which lets a JPEG decode at half its size."""

@@ -7,7 +7,7 @@ import cv2
 from numpy.typing import NDArray
 
 from coloc_dist.errors import Changed, ColocError, Unreachable, Unreadable
-from coloc_dist.io import Item, Picture, Span, decode, fingerprint, prefetching, split
+from coloc_dist.io import Item, Picture, Span, decode, fingerprint, prefetch, split
 from coloc_dist.io.duplicates import THUMBNAIL_SIZE
 from coloc_dist.stages import images, index
 from coloc_dist.stages.images import Content
@@ -134,10 +134,11 @@ def _batches(spans: Batch, most: int) -> Iterator[Batch]:
 def _extract(spans: Batch, job: Job) -> tuple[str, dict[str, int], dict[str, Unreachable]]:
     """Write one shard. Return its name, the images under each key, and the access errors."""
     entries, arrays, lost = {}, [], {}
-    for one, span in prefetching(spans, lambda pair: pair[1].item.path):
+    paths = [span.item.path for _, span in spans]
+    for (one, span), fetched in zip(spans, prefetch(paths), strict=True):
         pictures, own, reason = [], [], ""
         try:
-            for picture in decode(span, job.recipe.side, one.fingerprint):
+            for picture in decode(span, job.recipe.side, one.fingerprint, fetched):
                 own.append(job.recipe.extract(picture.pixels) | {"thumbnail": _thumbnail(picture)})
                 pictures.append((picture.width, picture.height, picture.frame, picture.after_cut))
         except Unreachable as error:

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from operator import attrgetter
 from typing import NamedTuple
 
 from coloc_dist.errors import ColocError, Unreachable, Unreadable
@@ -13,7 +12,7 @@ from coloc_dist.io import (
     files_of,
     fingerprint,
     list_items,
-    prefetching,
+    prefetch,
     public,
 )
 from coloc_dist.io.items import Kind
@@ -147,11 +146,11 @@ def _lasts(one: Input) -> bool:
 
 def _hash(items: Sequence[Item], run: Run) -> list[Input]:
     inputs = []
-    for item in prefetching(items, attrgetter("path")):
+    for item, fetched in zip(items, prefetch([item.path for item in items]), strict=True):
         try:
-            path, content = public(item.path), fingerprint(item)
+            path, content = public(item.path), fingerprint(item, fetched)
             if copied := path != item.path:
-                for suffix, stream in files_of(item):
+                for suffix, stream in files_of(item, fetched):
                     run.save_copy(content + suffix, stream)
             inputs.append(Input(path, item.kind, item.stamp, content, copied=copied))
         except Unreadable as error:

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 
 from coloc_dist.store.shards import Shards
 from coloc_dist.store.stage_files import Damaged
-from coloc_dist.workers import thread_map
+from coloc_dist.threads import thread_map
 
 
 class ShardIndex:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coloc_dist.errors import Unreachable
-from coloc_dist.io import prefetching, read_pictures
+from coloc_dist.io import prefetch, read_pictures
 from coloc_dist.recipes.interface import Arrays
 from coloc_dist.stages.extract import InputsLost
 from coloc_dist.stages.images import Image
@@ -18,7 +18,7 @@ from coloc_dist.stages.index import Input
 from coloc_dist.stages.job import Job
 from coloc_dist.store.shards import Entry, Shards, Slot
 from coloc_dist.store.stage_files import Damaged
-from coloc_dist.workers import thread_map
+from coloc_dist.threads import thread_map
 
 
 @dataclass
@@ -55,11 +55,11 @@ class Windows:
     def _read(self, indices: Sequence[int]) -> Iterator[NDArray]:
         by_file = groupby((self.images[i] for i in indices), key=lambda image: image.fingerprint)
         files = [(self.inputs[key], [it.frame for it in same]) for key, same in by_file]
-        run, side = self.job.run, 2 * self.job.recipe.side
-        for one, frames in prefetching(files, lambda file: file[0].item(run).path):
+        paths, side = [one.item(self.job.run).path for one, _ in files], 2 * self.job.recipe.side
+        for (one, frames), path, fetched in zip(files, paths, prefetch(paths), strict=True):
             wanted = [frame for frame in frames if frame is not None] or None
             try:
-                for picture in read_pictures(one.item(run).path, wanted, side, one.fingerprint):
+                for picture in read_pictures(path, wanted, side, one.fingerprint, fetched):
                     yield picture.pixels
             except Unreachable as error:
                 raise InputsLost({one.path: error}) from None

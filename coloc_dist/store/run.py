@@ -19,7 +19,7 @@ from coloc_dist.store.names import file_stem
 from coloc_dist.store.npz import pack_arrays, unpack_arrays
 from coloc_dist.store.records import FORMAT_VERSION, ClassRecord, RunRecord
 from coloc_dist.store.tables import SCHEMAS, read_parquet, to_parquet
-from coloc_dist.workers import thread_map
+from coloc_dist.threads import thread_map
 
 _SAVED_ARRAY = re.compile(r"/(inputs/[^/]+/\d{6,}-[0-9a-f]{12}\.png)$")
 

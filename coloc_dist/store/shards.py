@@ -22,7 +22,7 @@ from zarr.storage import FsspecStore, LocalStore
 from coloc_dist.io.folder import Folder
 from coloc_dist.io.storage import takes_many_requests
 from coloc_dist.store.stage_files import Damaged
-from coloc_dist.workers import thread_map
+from coloc_dist.threads import thread_map
 
 CHUNK_BYTES = 2**21  # smaller chunks waste less on a partial read, and make more files
 

@@ -14,7 +14,7 @@ from coloc_dist.io import (
     find_classes,
     fingerprint,
     list_items,
-    prefetching,
+    prefetch,
     split,
     storage,
 )
@@ -84,9 +84,9 @@ def test_remote_images_are_fetched_together_once_each_and_fail_alone(make, bucke
 
     monkeypatch.setattr(storage, "open_file", open_together)
     found = []
-    for item in prefetching(items, lambda item: item.path):
+    for item, fetched in zip(items, prefetch([item.path for item in items]), strict=True):
         try:
-            found.append(fingerprint(item))
+            found.append(fingerprint(item, fetched))
         except Unreadable as error:
             found.append(str(error))
     assert found == expected
