@@ -37,7 +37,7 @@ def thread_map(request: Callable[[T], R], values: Iterable[T], together: bool = 
     return list(thread_imap(request, values, REQUESTS_AT_ONCE))
 
 
-def each(function: Callable[[T], None], values: Sequence[T]) -> None:
+def each(function: Callable[[T], object], values: Sequence[T]) -> None:
     """Spread decoding or encoding over the cores. The codecs release the GIL."""
     threads = min(os.cpu_count() or 1, CODEC_THREADS)
     size = min(BATCH, len(values) // (4 * threads) + 1)

@@ -73,7 +73,7 @@ def read(files: Iterable[tuple[str, bytes]]) -> Iterator[Annotation]:
 
 
 def _read(path: str) -> Iterator[Annotation]:
-    table = read_table(path, PATH, COLUMNS)
+    table = read_table(path, PATH, COLUMNS, plain_spaces=["label"])
     present = set(table.column_names)
     box, sized = next((layout for layout in LAYOUTS if present >= {*layout[0]}), ([], False))
     in_json = "label" in present and pc.any(pc.starts_with(table["label"], "[{")).as_py()

@@ -7,8 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from coloc_dist.errors import ColocError
-from coloc_dist.io.names import as_system
-from coloc_dist.io.storage import is_url
+from coloc_dist.io.names import as_system, is_url
 from coloc_dist.store.directory import RUN_PARTS
 from coloc_dist.store.run import Run
 

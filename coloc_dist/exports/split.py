@@ -10,7 +10,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from coloc_dist.errors import Unreadable
 from coloc_dist.exports.selection import LabelledImage
 from coloc_dist.io import read_pictures
-from coloc_dist.io.duplicates import THUMBNAIL_SIZE, near_copies
+from coloc_dist.io.duplicates import THUMBNAIL_SIZE, duplicate_groups
 from coloc_dist.store.names import digest
 from coloc_dist.store.results import ImageResult, by_path
 from coloc_dist.store.run import Run
@@ -33,7 +33,7 @@ def near_copy_groups(run: Run, results: list[ImageResult]) -> dict[str, int]:
                 thumbnails[index] = small
 
     each(read, range(len(files)))
-    groups = near_copies(thumbnails).tolist()
+    groups = duplicate_groups(thumbnails).tolist()
     return {file.fingerprint: group for file, group in zip(files, groups, strict=True)}
 
 

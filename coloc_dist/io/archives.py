@@ -26,7 +26,8 @@ FREE_BYTES = 1 << 28
 MEMORY_BYTES = 1 << 22
 # An LZMA stream names its own dictionary's size. The presets of xz and 7-Zip stay below this.
 LZMA_BYTES = 1 << 29
-CHUNK_BYTES = 1 << 20
+# The most that is unpacked in one step.
+UNPACK_BYTES = 1 << 20
 
 _TOO_LARGE = f"unpacks to over {MAX_EXPANSION} times its size"
 _DECOMPRESSORS = {
@@ -98,10 +99,10 @@ class Archive:
         return name.replace("?", "%3F").replace("#", "%23") if self._on_web else name
 
     def _add(self, name: str, place: int | zipfile.ZipInfo, size: int) -> None:
-        self._set_aside(name)
+        self._rename_earlier(name)
         self._places[name], self.sizes[name] = place, size
 
-    def _set_aside(self, name: str) -> None:
+    def _rename_earlier(self, name: str) -> None:
         """The last member of a name keeps it, as in unpacking. An earlier one becomes `a~1.jpg`."""
         if name in self._places and role_of(name) != "other":
             self._namesakes[name] += 1
@@ -124,7 +125,7 @@ class Archive:
                     base = posixpath.dirname(member.name) if member.issym() else ""
                     links[name] = self._member_name(posixpath.join(base, member.linkname))
                     if links[name] != name:  # as tar stores a file that it is given twice
-                        self._set_aside(name)
+                        self._rename_earlier(name)
                     self._link(name, links[name])
             # tarfile takes a broken header for the end, which should be a block of zeros.
             if self._blob.read(tar.offset, tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
@@ -195,17 +196,17 @@ class _Headers(io.BufferedReader):
 
 
 def _chunks(stream: Any) -> Iterator[bytes]:
-    return iter(partial(stream.read1, CHUNK_BYTES), b"")
+    return iter(partial(stream.read1, UNPACK_BYTES), b"")
 
 
 def _decompress(start: Any, stream: IO[bytes], data: bytes = b"") -> Iterator[bytes]:
     """The content of bzip2 or LZMA streams in a row, a bounded piece at a time."""
-    while data := data or stream.read(CHUNK_BYTES).lstrip(b"\0"):  # zeros may pad a stream
+    while data := data or stream.read(UNPACK_BYTES).lstrip(b"\0"):  # zeros may pad a stream
         decompressor = start()
         while not decompressor.eof:
-            if decompressor.needs_input and not (data := data or stream.read(CHUNK_BYTES)):
+            if decompressor.needs_input and not (data := data or stream.read(UNPACK_BYTES)):
                 raise EOFError("it breaks off part-way")
-            if chunk := decompressor.decompress(data, CHUNK_BYTES):
+            if chunk := decompressor.decompress(data, UNPACK_BYTES):
                 yield chunk
             data = b""
         data = decompressor.unused_data.lstrip(b"\0")

@@ -173,9 +173,6 @@ def _label(entry: Entry) -> str:
 
 
 def _file_size(entry: Entry, role: str) -> int:
-    if role not in ("video", "archive"):
-        return int(role == "image")
-    try:
-        return 1 + (entry.status or tree.status(entry.path)).size // BYTES_PER_IMAGE
-    except Unreadable:
-        return 1
+    if role in ("video", "archive"):
+        return 1 + tree.status_of(entry).size // BYTES_PER_IMAGE
+    return int(role == "image")

@@ -4,7 +4,7 @@ import hashlib
 import re
 from urllib.parse import unquote
 
-from coloc_dist.io.names import role_of, split_query
+from coloc_dist.io.names import is_url, role_of, split_query
 
 # The first form is a password with a `/` that should have been escaped. In Azure's schemes,
 # what stands before `@` is a container.
@@ -38,7 +38,7 @@ def public(path: str) -> str:
     >>> public("https://host/image?id=5&token=abc")
     'https://host/image?id=5'
     """
-    if "://" not in path or not re.match(r"[A-Za-z][\w+.-]+://", path):
+    if not is_url(path):
         return path
     path = _USER.sub(r"\1", path)
     bare, rest = split_query(path)

@@ -1,10 +1,8 @@
-"""Near-copies of a photo: recompressed, resized, brightened or slightly trimmed.
+"""Near-duplicates of a photo: recompressed, resized, brightened or slightly trimmed.
 
 Low frequencies propose pairs. A pair counts only if, aligned and matched in brightness, the two
 agree everywhere: photos that share a backdrop or a layout differ somewhere.
 """
-
-from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -12,13 +10,13 @@ from numpy.typing import NDArray
 from scipy import fft
 
 SIDE = 32
-THUMBNAIL_SIZE = (SIDE, SIDE)  # of what `signatures` is given
+THUMBNAIL_SIZE = (SIDE, SIDE)
 FREQUENCIES = 8  # a side; higher ones do not survive trimming
 SIMILAR = 0.75  # cosine from which a pair is compared; unrelated photos scatter by about 0.15
-COMPARISONS = 2  # for each image; more find a few more copies among photos on one backdrop
-MOST_TRIMMED = 0.1  # of a side; more takes a moved object on a plain backdrop for a copy
-MOST_GAIN, MOST_OFFSET = 1.6, 50  # more takes products of one shape and two shades for copies
-BLUR = 0.7  # pixels; less lets aliasing part trimmed copies, more hides small objects
+COMPARISONS = 2  # for each image; more find a few more duplicates among photos on one backdrop
+MOST_TRIMMED = 0.1  # of a side; more merges photos of an object moved on a plain backdrop
+MOST_GAIN, MOST_OFFSET = 1.6, 50  # more merges products of one shape and two shades
+BLUR = 0.7  # pixels; less misses trimmed photos through aliasing, more hides small objects
 # The error allowed in a pixel: grey levels, a share of the contrast around it, and a share of the
 # whole image's. Larger ones find harsher edits, and merge pages of text and small objects.
 NOISE, EDGE_ERROR, TONE_ERROR = 5, 0.25, 0.2
@@ -26,19 +24,14 @@ ROWS_AT_ONCE = 256
 _AROUND = np.ones((3, 3), np.uint8)
 
 
-def signatures(thumbnails: Sequence[NDArray]) -> NDArray:
-    """`(images, SIDE, SIDE, 3)` uint8: what `near_copies` compares."""
-    return np.stack(thumbnails)
-
-
-def near_copies(signatures: NDArray) -> NDArray:
-    """`(images,)`: a number shared by the copies of one photo.
+def duplicate_groups(thumbnails: NDArray) -> NDArray:
+    """From `(images, SIDE, SIDE, 3)` uint8 to `(images,)`: a number that duplicates share.
 
     An image is compared with the first of each group only, so likeness does not chain.
     """
-    count = len(signatures)
+    count = len(thumbnails)
     starts = range(0, count, ROWS_AT_ONCE)
-    keys = np.concatenate([_low_frequencies(signatures[i : i + ROWS_AT_ONCE]) for i in starts])
+    keys = np.concatenate([_low_frequencies(thumbnails[i : i + ROWS_AT_ONCE]) for i in starts])
     first = np.arange(count)
     for start in starts:
         stop = start + ROWS_AT_ONCE
@@ -48,14 +41,14 @@ def near_copies(signatures: NDArray) -> NDArray:
             if len(similar) > COMPARISONS:
                 similar = similar[np.argpartition(-cosines[similar], COMPARISONS)[:COMPARISONS]]
             for other in similar:
-                if _is_copy(signatures[image], signatures[other]):
+                if _is_duplicate(thumbnails[image], thumbnails[other]):
                     first[image] = other
                     break
     return np.unique(first, return_inverse=True)[1]
 
 
 def _low_frequencies(thumbnails: NDArray) -> NDArray:
-    """`(images, 64)` unit vectors, levelled so that the coarsest frequencies do not rule."""
+    """`(images, 64)` unit vectors, weighted by frequency so that the coarsest do not dominate."""
     grey = thumbnails.mean(axis=-1, dtype=np.float32)
     spectrum = fft.dctn(grey, axes=(1, 2), norm="ortho")[:, :FREQUENCIES, :FREQUENCIES]
     levelled = (spectrum * np.hypot(*np.indices(spectrum.shape[1:]))).reshape(len(grey), -1)
@@ -64,7 +57,7 @@ def _low_frequencies(thumbnails: NDArray) -> NDArray:
     return (levelled / lengths).astype(np.float32)
 
 
-def _is_copy(first: NDArray, second: NDArray) -> bool:
+def _is_duplicate(first: NDArray, second: NDArray) -> bool:
     smooth = (cv2.GaussianBlur(it.astype(np.float32), (0, 0), BLUR) for it in (first, second))
     dark, bright = sorted(smooth, key=np.sum)
     # Alignment can drift along stripes, so the pair is tried as it is first.

@@ -12,8 +12,8 @@ from typing import IO, Any
 from coloc_dist.atomic import staged_file
 from coloc_dist.errors import ColocError
 from coloc_dist.io.credentials import cause_of, public
-from coloc_dist.io.names import as_system, as_text, name_of
-from coloc_dist.io.storage import absolute, file_system, is_url, list_folder
+from coloc_dist.io.names import as_system, as_text, is_url, name_of
+from coloc_dist.io.storage import absolute, file_system, list_folder
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,10 @@ class Folder:
                 shutil.copyfileobj(io.BytesIO(data) if isinstance(data, bytes) else data, file)
 
     def move(self, name: str, to: "Folder") -> None:
-        with suppress(FileNotFoundError), self._storage() as system:  # another submitter was quicker
+        with (
+            suppress(FileNotFoundError),
+            self._storage() as system,
+        ):  # another submitter was quicker
             to.write(name, self.read(name))
             system.rm_file(f"{self.path}/{name}")
 

@@ -19,6 +19,7 @@ from coloc_dist.io.names import HEADER_BYTES, image_format, role_of_header
 
 Size = tuple[int, int]
 
+MAX_IMAGE_BYTES = 1 << 30
 MAX_PIXELS = 150_000_000
 MAX_JPEG_PIXELS = 250_000_000  # more, since a JPEG is decoded at reduced size
 # The memory in which an image must decode. With its own needs, a worker then stays under 2 GB.
@@ -64,10 +65,10 @@ def decode_image(data: bytes, side: int | None) -> Picture:
         raise Unreadable(f"damaged {kind}: {' '.join(str(error).split())}") from None
 
 
-def fit(width: int, height: int, side: int | None) -> tuple[int, int]:
+def size_within(width: int, height: int, side: int | None) -> tuple[int, int]:
     """The size of the same shape that is no longer than `side`.
 
-    >>> fit(400, 300, 100), fit(9000, 10, 100), fit(40, 30, 100)
+    >>> size_within(400, 300, 100), size_within(9000, 10, 100), size_within(40, 30, 100)
     ((100, 75), (100, 1), (40, 30))
     """
     scale = min(1, side / max(width, height)) if side else 1
@@ -88,13 +89,25 @@ def _opener(kind: str) -> Callable[[io.BytesIO], Any]:
     return getattr(plugin, f"{_PLUGINS[kind]}ImageFile")
 
 
+def _open(data: bytes, kind: str) -> Any:
+    return _opener(kind)(io.BytesIO(data))
+
+
+def _allocated(image: Any) -> Image.Image:
+    """Pillow warns past a pixel limit of its own when it allocates a TIFF, so that is done here."""
+    if image.format == "TIFF":
+        stored = image.tag_v2[ExifTags.Base.ImageWidth], image.tag_v2[ExifTags.Base.ImageLength]
+        image.im = Image.new(image.mode, stored, None).im
+    return image
+
+
 def _picture(data: bytes, kind: str, side: int | None) -> Picture:
-    image = _opener(kind)(io.BytesIO(data))
+    image = _open(data, kind)
     width, height = image.size
     limit = MAX_JPEG_PIXELS if kind == "JPEG" else MAX_PIXELS
     if width * height > limit:
         raise Unreadable(f"{width} x {height} is over the limit of {limit // 10**6} megapixels")
-    size = fit(width, height, side)
+    size = size_within(width, height, side)
     # Only an export asks for the full size, and it must be able to write all that was boxed.
     room = MAX_DECODING_BYTES - len(data) if side else math.inf
     needed = decoding_bytes(image, data) - len(data)
@@ -109,9 +122,8 @@ def _picture(data: bytes, kind: str, side: int | None) -> Picture:
         crop = _load_webp(data)
     else:
         fits_twice = kind in ("PNG", "TIFF", "PPM") and 2 * needed <= room
-        crop = load_eight_bit(
-            image, (lambda: _opener(kind)(io.BytesIO(data))) if fits_twice else None
-        )
+        reopen = (lambda: _allocated(_open(data, kind))) if fits_twice else None
+        crop = load_eight_bit(_allocated(image), reopen)
     orientation, profile = _orientation(image), image.info.get("icc_profile")
     image, extent = _reduce(crop, image.size, size, drafted[1][2:] if drafted else image.size)
     del crop  # and with it the picture at full size
@@ -195,7 +207,7 @@ def _to_srgb(profile: bytes, mode: str) -> Any:
 def _unfinished_jpeg(data: bytes, side: int | None) -> Picture:
     """Close a JPEG that breaks off, and decode it if little is missing."""
     data += _END_OF_JPEG
-    image = _opener("JPEG")(io.BytesIO(data))
+    image = _open(data, "JPEG")
     if image.info.get("progressive"):
         enough = _reaches_last_scan(data)
     else:

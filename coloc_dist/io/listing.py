@@ -17,7 +17,6 @@ from coloc_dist.io.items import Item
 from coloc_dist.io.names import (
     ARCHIVE_SUFFIX,
     EXPORT_MARKER,
-    HEADER_BYTES,
     Role,
     is_mask_folder,
     name_of,
@@ -174,7 +173,7 @@ def role_of_file(path: str) -> Role:
     if role != "unknown":
         return role
     try:
-        return role_of_header(tree.open_blob(path).read(0, HEADER_BYTES))
+        return role_of_header(tree.header_of(path))
     except Unreadable:
         return role
 
@@ -197,7 +196,7 @@ def _items(root: Root, exclude: Sequence[str], exports: bool = False) -> list[It
 def _items_in(found: tree.Listing, frame_folders: bool) -> Iterator[Item]:
     frames = frames_in(found) if frame_folders else []
     if frames:
-        stamps = {name_of(frame.path): _stamp(frame) for frame in frames}
+        stamps = {name_of(frame.path): tree.status_of(frame).stamp for frame in frames}
         stamp = storage.hash_of([json.dumps(stamps).encode()]) if all(stamps.values()) else ""
         yield Item(found.path, "frames", stamp)
     elif found.error:
@@ -210,11 +209,4 @@ def _items_in(found: tree.Listing, frame_folders: bool) -> Iterator[Item]:
 
 def _file_item(entry: Entry) -> Item:
     is_video = role_of_file(entry.path) == "video"
-    return Item(entry.path, "video" if is_video else "image", _stamp(entry))
-
-
-def _stamp(entry: Entry) -> str:
-    try:
-        return (entry.status or tree.status(entry.path)).stamp
-    except Unreadable:
-        return ""
+    return Item(entry.path, "video" if is_video else "image", tree.status_of(entry).stamp)

@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 from coloc_dist.errors import ColocError
 from coloc_dist.io.credentials import public
 from coloc_dist.io.listing import PROBE_TRIES, ClassSource, choose_probe, pack
-from coloc_dist.io.names import as_system, as_text, is_web, split_query
-from coloc_dist.io.storage import absolute, is_url
+from coloc_dist.io.names import as_system, as_text, is_url, is_web, split_query
+from coloc_dist.io.storage import absolute
 from coloc_dist.io.tables import read_table
 
 REQUIRED = {
@@ -27,7 +27,7 @@ _SIGNS_ONE_FILE = re.compile(r"^(?!.*[?&]Policy=).*Signature=|[?&]sr=b(&|$)")
 
 def read_manifest(path: str, frame_folders: bool) -> list[ClassSource]:
     """A class for each label. `frame_folders` holds for the rows that do not say."""
-    table = read_table(as_system(path), REQUIRED, OPTIONAL)
+    table = read_table(as_system(path), REQUIRED, OPTIONAL, plain_spaces=["label"])
     resolve, path = _resolver(path), public(path)
     if not len(table):
         raise ColocError(f"{path} has no rows. List a path and a label on each line.")
@@ -80,9 +80,8 @@ def _resolver(manifest: str) -> Callable[[str], str]:
         if not is_url(base):
             return absolute(f"{as_system(base)}/{path}/").rstrip("/")
         scheme, _, host, folder = f"{base}/".split("/", 3)
-        return f"{scheme}//{host}{posixpath.normpath('/' + f'{folder}{path}'.lstrip('/'))}".rstrip(
-            "/"
-        )
+        key = posixpath.normpath("/" + f"{folder}{path}".lstrip("/"))
+        return f"{scheme}//{host}{key}".rstrip("/")
 
     def resolve(cell: str) -> str:
         if is_web(cell):
@@ -90,9 +89,8 @@ def _resolver(manifest: str) -> Callable[[str], str]:
         cell = cell.replace("\\", "/")
         cell, mark, own = cell.partition("?") if is_web(base) else (cell, "", "")
         folder, slash, name = cell.rpartition("/")
-        path = (
-            locate(cell) if name in ("", ".", "..") else f"{locate(folder + slash)}/{as_text(name)}"
-        )
+        is_folder = name in ("", ".", "..")
+        path = locate(cell) if is_folder else f"{locate(folder + slash)}/{as_text(name)}"
         return path + (mark + own or query) if is_web(path) else path
 
     return resolve

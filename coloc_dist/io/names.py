@@ -5,20 +5,25 @@ from typing import Literal
 
 Role = Literal["image", "video", "archive", "other", "unknown"]
 
-_SUFFIXES: dict[Role, str] = {
+_EXTENSIONS: dict[Role, str] = {
     # The second line cannot be decoded, but its files must be reported rather than passed over.
     "image": """jpg jpeg jpe jfif mpo png webp avif heic heif hif tif tiff bmp gif jp2 ppm pgm pbm
         jxl psd svg tga exr dds pcx dcm dng cr2 cr3 nef arw orf raf rw2""",
     "video": "mp4 m4v mov qt 3gp mkv webm avi wmv asf flv mpg mpeg vob ts mts m2ts ogv h264 264",
+    "archive": "zip tar tgz tbz2 txz tar.gz tar.bz2 tar.xz",
     "other": """xml json jsonl txt csv tsv parquet yaml yml toml mat names cache xmp aae srt vtt
         md html log ini db url lnk md5 sha256 py ipynb sh xlsx""",
 }
-_ROLES = {suffix: role for role, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
+EXTENSIONS = {role: tuple(names.split()) for role, names in _EXTENSIONS.items()}
+"""By role, in lower case and without the leading dot."""
+_ROLES = {extension: role for role in EXTENSIONS for extension in EXTENSIONS[role]}
 _DOCUMENTS = {"license", "licence", "readme", "copying", "makefile", "icon\r"}
 _LITTER_FOLDERS = {"__macosx", "@eadir", "$recycle.bin", "system volume information", "lost+found"}
 _MASK_FOLDERS = {"annotations", "groundtruth", "segmentationclass", "segmentationobject"}
 
-ARCHIVE_SUFFIX = re.compile(r"\.(?:zip|tar|tgz|tbz2|txz|tar\.(?:gz|bz2|xz))(?=/|$)", re.IGNORECASE)
+ARCHIVE_SUFFIX = re.compile(
+    rf"\.(?:{'|'.join(map(re.escape, EXTENSIONS['archive']))})(?=/|$)", re.IGNORECASE
+)
 # Archives that cannot be opened, but may hold a class.
 OTHER_ARCHIVE_SUFFIX = re.compile(
     r"(?:\.tar)?\.(?:7z|rar|zipx|zst|tzst|gz|bz2|tbz|xz|lz|lz4|lzma|z|cab|iso|dmg)(?:\.\d+)?$"
@@ -41,6 +46,10 @@ _VIDEO_HEADERS = re.compile(
     rb"....(?:ftyp|moov|mdat)|\x1a\x45\xdf\xa3|RIFF....AVI |FLV\x01|\x30\x26\xb2\x75|\0\0\x01\xba",
     re.DOTALL,
 )
+
+
+def is_url(path: str) -> bool:
+    return "://" in path and re.match(r"[A-Za-z][\w+.-]+://", path) is not None
 
 
 def is_web(path: str) -> bool:

@@ -4,7 +4,6 @@ import errno
 import hashlib
 import io
 import os
-import re
 import stat
 import threading
 from collections.abc import Iterable, Iterator
@@ -14,7 +13,7 @@ from typing import IO, Any, NamedTuple
 
 from coloc_dist.errors import ColocError, Unreachable, Unreadable
 from coloc_dist.io.credentials import cause_of, public
-from coloc_dist.io.names import as_system, as_text, is_web, name_of, split_query
+from coloc_dist.io.names import as_system, as_text, is_url, is_web, name_of, split_query
 
 # Larger requests read a remote archive in fewer round trips, but fetch more that is not needed.
 REQUEST_BYTES = 1 << 20
@@ -24,7 +23,6 @@ WHOLE_BYTES = 1 << 23
 READ_BYTES = 1 << 23
 
 _VERSION_KEYS = ("ETag", "etag", "generation", "mtime", "LastModified", "Last-Modified", "created")
-_URL_ROOT = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://[^/]*")
 
 
 class StorageFault(ColocError):
@@ -47,10 +45,6 @@ class Entry(NamedTuple):
     path: str
     is_folder: bool
     status: Status | None = None
-
-
-def is_url(path: str) -> bool:
-    return "://" in path and _URL_ROOT.match(path) is not None
 
 
 def absolute(path: str | os.PathLike[str]) -> str:

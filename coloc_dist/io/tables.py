@@ -4,7 +4,7 @@ import csv
 import io
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import islice
 
 import pyarrow as pa
@@ -26,13 +26,17 @@ BATCH_ROWS = 20_000
 
 
 def read_table(
-    path: str | os.PathLike[str], required: Spellings, optional: Spellings | None = None
+    path: str | os.PathLike[str],
+    required: Spellings,
+    optional: Spellings | None = None,
+    plain_spaces: Collection[str] = (),
 ) -> pa.Table:
     """Read the wanted columns as trimmed text, and each row's `line` in the file as an integer.
 
     A column is found under its own name or else its first spelling present, regardless of case,
     spaces and punctuation. An optional column that is absent is left out. An empty cell is `""`,
-    and rows with none of the wanted cells are dropped.
+    and rows with none of the wanted cells are dropped. In the columns of `plain_spaces`, a tab, a
+    line break or a no-break space becomes a space, since a spreadsheet shows them alike.
     """
     path = absolute(path)
     shown, wanted = public(path), {**required, **(optional or {})}
@@ -41,9 +45,7 @@ def read_table(
     except Unreadable as error:
         raise ColocError(f"Cannot read {shown}: {error}. Check the path.") from None
     try:
-        if data.startswith(b"PAR1"):
-            return _plain_spaces(_read_parquet(data, required, wanted))
-        return _plain_spaces(_read_text(data, required, wanted))
+        table = (_read_parquet if data.startswith(b"PAR1") else _read_text)(data, required, wanted)
     except UnicodeDecodeError:
         raise ColocError(f"{shown} is not UTF-8 text. Save it as CSV UTF-8.") from None
     except (pa.ArrowException, OSError) as error:
@@ -51,14 +53,11 @@ def read_table(
         raise ColocError(f"Cannot read {shown} as Parquet: {cause}. Write it again.") from None
     except ColocError as error:
         raise ColocError(f"{shown}: {error}") from None
-
-
-def _plain_spaces(table: pa.Table) -> pa.Table:
-    """A no-break space or a tab, which a cell does not show, must not make a class of its own."""
-    if "label" not in table.column_names:
-        return table
-    labels = pc.replace_substring_regex(table["label"], r"\r\n|[\s\x{a0}\x{202f}]", " ")
-    return table.set_column(table.column_names.index("label"), "label", labels)
+    for place, name in enumerate(table.column_names):
+        if name in plain_spaces:
+            cells = pc.replace_substring_regex(table[name], r"\r\n|[\s\x{a0}\x{202f}]", " ")
+            table = table.set_column(place, name, cells)
+    return table
 
 
 def _read_parquet(data: bytes, required: Spellings, wanted: Spellings) -> pa.Table:

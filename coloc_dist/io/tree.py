@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from coloc_dist.errors import Changed, ColocError, Unreachable, Unreadable
 from coloc_dist.io import storage
@@ -13,6 +13,7 @@ from coloc_dist.io.archives import Archive
 from coloc_dist.io.credentials import public
 from coloc_dist.io.names import (
     ARCHIVE_SUFFIX,
+    HEADER_BYTES,
     is_litter,
     is_web,
     name_of,
@@ -20,6 +21,8 @@ from coloc_dist.io.names import (
     split_query,
 )
 from coloc_dist.io.storage import Blob, Entry, Status
+
+T = TypeVar("T")
 
 MAX_NESTING = 3
 MAX_FILE_BYTES = 2 << 30
@@ -42,6 +45,14 @@ def status(path: str) -> Status:
     return storage.status(path) if archive is None else _member_status(archive, name)
 
 
+def status_of(entry: Entry) -> Status:
+    """Empty if the entry cannot be reached: reading it will say why."""
+    try:
+        return entry.status or status(entry.path)
+    except Unreadable:
+        return Status(False, 0, "")
+
+
 def exists(path: str) -> bool:
     try:
         status(path)
@@ -53,6 +64,10 @@ def exists(path: str) -> bool:
 def open_blob(path: str) -> Blob:
     archive, name = _locate(path)
     return storage.open_file(path) if archive is None else archive.open(name)
+
+
+def header_of(path: str) -> bytes:
+    return open_blob(path).read(0, HEADER_BYTES)
 
 
 def read_bytes(path: str, limit: int = MAX_FILE_BYTES, fingerprint: str | None = None) -> bytes:
@@ -85,6 +100,12 @@ def read_before(fingerprint: str | None) -> Iterator[None]:
         if fingerprint and not isinstance(error, Unreachable):
             raise Changed(f"changed since it was first read: {error}") from None
         raise
+
+
+def once_per_stamp(function: Callable[[str], T]) -> Callable[[str, str], T]:
+    """Remember a function of a path while the stamp stays the same, unless that is empty."""
+    remembered = lru_cache(8)(lambda path, stamp: function(path))
+    return lambda path, stamp: remembered(path, stamp) if stamp else function(path)
 
 
 def forget_archives() -> None:
@@ -166,20 +187,16 @@ def walk_files(
     root = entry_at(storage.absolute(path))
     endings = tuple(suffix.lower() for suffix in suffixes)
     opens = root.is_folder or is_archive(root)
-    for found in walk(root.path) if opens else [Listing(root.path, [root], None)]:
-        if found.error:
-            raise _must_be_read(found.path, found.error)
-        for file, is_folder, _ in found.entries:
-            if not is_folder and name_of(file).lower().endswith(endings):
-                try:
-                    content = read_bytes(file, limit)
-                except Unreadable as error:
-                    raise _must_be_read(file, error) from None
-                yield file, content
-
-
-def _must_be_read(path: str, error: Unreadable) -> ColocError:
-    return ColocError(f"Cannot read {public(path)}: {error}. Replace or remove it.")
+    try:
+        for found in walk(root.path) if opens else [Listing(root.path, [root], None)]:
+            place = found.path
+            if found.error:
+                raise found.error
+            for place, is_folder, _ in found.entries:
+                if not is_folder and name_of(place).lower().endswith(endings):
+                    yield place, read_bytes(place, limit)
+    except Unreadable as error:
+        raise ColocError(f"Cannot read {public(place)}: {error}. Replace or remove it.") from None
 
 
 def _locate(path: str) -> tuple[Archive | None, str]:

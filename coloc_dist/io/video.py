@@ -56,17 +56,18 @@ class Timeline:
 def scan(blob: Blob) -> Timeline:
     """Count the frames and number the keyframes, as a rule without decoding."""
     with open_video(blob) as stream:
-        timeline = _read_packets(stream, blob)
-    if not timeline.length:
-        raise Unreadable(timeline.damage or "the video has no frames")
+        length, keyframes = _count(packets_of(stream))
+        cut_short = _promised_size(stream, blob.read(0, 128)) > blob.size
+    damage = f"the video is cut short after {length} frames" if cut_short else None
+    if not length:
+        raise Unreadable(damage or "the video has no frames")
+    timeline = Timeline(length, tuple(keyframes), damage)
     with open_video(blob) as stream:
         trial = list(islice(packets_of(stream), TRIAL_PACKETS))
-        expected = _count(trial)[0]
-        if (
-            sum(frame is not None for _, frame in decode_packets(stream, enumerate(trial)))
-            >= expected
-        ):
-            return timeline
+        expected = _count(trial)[0]  # before decoding, which overwrites the packets' times
+        decoded = sum(frame is not None for _, frame in decode_packets(stream, enumerate(trial)))
+    if decoded >= expected:
+        return timeline
     with open_video(blob) as stream:  # interlaced video, for one, may hold a field in each packet
         return _recount(stream, timeline)
 
@@ -131,13 +132,6 @@ def _is_shown(packet: av.Packet) -> bool:
     if packet.stream.codec_context.name == "vp8":
         return bool(memoryview(packet)[0] & 0x10)
     return not packet.is_discard
-
-
-def _read_packets(stream: Any, blob: Blob) -> Timeline:
-    length, keyframes = _count(packets_of(stream))
-    cut_short = _promised_size(stream, blob.read(0, 128)) > blob.size
-    damage = f"the video is cut short after {length} frames" if cut_short else None
-    return Timeline(length, tuple(keyframes), damage)
 
 
 def _promised_size(stream: Any, header: bytes) -> int:

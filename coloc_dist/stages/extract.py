@@ -7,7 +7,7 @@ import cv2
 from numpy.typing import NDArray
 
 from coloc_dist.errors import Changed, ColocError, Unreachable, Unreadable
-from coloc_dist.io import Item, Picture, Span, decode, fingerprint, prefetch, split
+from coloc_dist.io import Picture, Span, decode, fingerprint, prefetch, split
 from coloc_dist.io.duplicates import THUMBNAIL_SIZE
 from coloc_dist.stages import images, index
 from coloc_dist.stages.images import Content
@@ -15,7 +15,7 @@ from coloc_dist.stages.index import Input
 from coloc_dist.stages.job import Job
 from coloc_dist.stages.progress import Progress
 from coloc_dist.stages.shard_index import ShardIndex
-from coloc_dist.store.shards import Entry
+from coloc_dist.store.shards import StoredSpan
 from coloc_dist.workers import INLINE, Workers, chunks
 
 SHARD_IMAGES = 64  # larger shards mean fewer files, and more work lost with a worker
@@ -46,7 +46,7 @@ def run(
     progress: Progress | None = None,
 ) -> None:
     shard_index, progress = shard_index or ShardIndex(), progress or Progress({})
-    inputs = list(index.first_copies(index.load(job)).values())
+    inputs = list(index.first_by_content(index.load(job)).values())
     videos = chunks([one for one in inputs if one.kind != "image"], VIDEOS_A_TASK)
     counted = {key: it for part in workers.map(_split, videos, job=job) for key, it in part.items()}
     contents, spans = {}, dict[str, tuple[Input, Span]]()
@@ -74,24 +74,23 @@ def stored_arrays(job: Job) -> dict[str, str]:
 
 def _split(videos: Sequence[Input], job: Job) -> dict[str, tuple[list[Span], str]]:
     """By fingerprint, each video's spans, or why it has none."""
-    found: dict[str, tuple[list[Span], str]] = {}
+    found = {}
     for one in videos:
-        examples = [it.frame for it in job.examples if it.fingerprint == one.fingerprint]
         try:
-            found[one.fingerprint] = _spans(
-                one, one.item(job.run), examples, job.settings.frame_step
-            )
+            found[one.fingerprint] = _spans(one, job)
         except Unreachable as error:
             raise InputsLost({one.path: error}) from None
     return found
 
 
-def _spans(one: Input, item: Item, examples: list, frame_step: int) -> tuple[list[Span], str]:
+def _spans(one: Input, job: Job) -> tuple[list[Span], str]:
+    item = one.item(job.run)
+    examples = [it.frame for it in job.examples if it.fingerprint == one.fingerprint and it.frame]
     try:
-        return split(item, frame_step, SPAN_FRAMES, [frame for frame in examples if frame]), ""
+        return split(item, job.settings.frame_step, SPAN_FRAMES, examples), ""
+    except Unreachable:
+        raise
     except Unreadable as error:
-        if isinstance(error, Unreachable):
-            raise
         if fingerprint(item) != one.fingerprint:
             raise Changed("it changed while it was read") from None
         return [], str(error)
@@ -104,9 +103,9 @@ def _extract_all(
     share = progress.images()[1] / max(progress.threads, 1)
     batches = list(_batches(spans, min(SHARD_IMAGES, math.ceil(share / 4))))
     lost: dict[str, Unreachable] = {}
-    for shard, entries, errors in workers.imap(_extract, batches, job=job):
-        shard_index.add(shard, entries)
-        progress.add_extracted(job.label, sum(entries.values()))
+    for shard, counts, errors in workers.imap(_extract, batches, job=job):
+        shard_index.add(shard, counts)
+        progress.add_extracted(job.label, sum(counts.values()))
         lost |= errors
     if lost:
         raise InputsLost(lost)
@@ -133,7 +132,7 @@ def _batches(spans: Batch, most: int) -> Iterator[Batch]:
 
 def _extract(spans: Batch, job: Job) -> tuple[str, dict[str, int], dict[str, Unreachable]]:
     """Write one shard. Return its name, the images under each key, and the access errors."""
-    entries, arrays, lost = {}, [], {}
+    stored, arrays, lost = {}, [], {}
     paths = [span.item.path for _, span in spans]
     for (one, span), fetched in zip(spans, prefetch(paths), strict=True):
         pictures, own, reason = [], [], ""
@@ -146,10 +145,10 @@ def _extract(spans: Batch, job: Job) -> tuple[str, dict[str, int], dict[str, Unr
             continue
         except Unreadable as error:
             reason = str(error)
-        entries[span.key(one.fingerprint)] = Entry(pictures, reason)
+        stored[span.key(one.fingerprint)] = StoredSpan(pictures, reason)
         arrays += own
-    shard = job.shards.write(entries, arrays, stored_arrays(job)) if entries else ""
-    return shard, {key: len(entry.pictures) for key, entry in entries.items()}, lost
+    shard = job.shards.write(stored, arrays, stored_arrays(job)) if stored else ""
+    return shard, {key: len(it.pictures) for key, it in stored.items()}, lost
 
 
 def _thumbnail(picture: Picture) -> NDArray:

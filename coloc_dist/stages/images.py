@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from coloc_dist.io.duplicates import near_copies, signatures
+from coloc_dist.io.duplicates import duplicate_groups
 from coloc_dist.stages.job import Job
-from coloc_dist.store.shards import Entry, Shards
+from coloc_dist.store.shards import Shards, StoredSpan
 from coloc_dist.workers import Workers
 
 BLOCK_IMAGES = 128  # larger blocks mean fewer tasks, and more memory in each
@@ -70,11 +70,12 @@ def load(job: Job) -> ImageList:
     return ImageList([Image(*row) for row in images], shots, groups, bounds, skipped)
 
 
-class _Stored(NamedTuple):
-    entry: Entry
+class _Located(NamedTuple):
+    span: StoredSpan
     shard: str
     first_row: int
-    signature: NDArray | None
+    thumbnail: NDArray | None
+    """Of a still."""
 
 
 def list_images(
@@ -85,22 +86,22 @@ def list_images(
     for key, shard in shard_of.items():
         keys_in[shard].append(key)
     parts = workers.map(_look_up, keys_in, keys_in.values(), shards=shards)
-    stored = {key: span for part in parts for key, span in part.items()}
+    located = {key: it for part in parts for key, it in part.items()}
 
     images: list[Image] = []
-    skipped, still_signatures = {}, []
+    skipped, thumbnails = {}, []
     for fingerprint, (keys, reason) in contents.items():
-        spans = [stored[key] for key in keys]
-        images += (own := _images(fingerprint, spans))
-        still_signatures += [span.signature for span in spans if span.signature is not None]
-        reason = next((span.entry.reason for span in spans if span.entry.reason), reason)
+        found = [located[key] for key in keys]
+        images += (own := _images(fingerprint, found))
+        thumbnails += [it.thumbnail for it in found if it.thumbnail is not None]
+        reason = next((it.span.reason for it in found if it.span.reason), reason)
         if reason or not own:
             skipped[fingerprint] = reason or "it has no frames"
 
     groups = _number_runs([image.fingerprint for image in images]) + len(images)
-    if still_signatures:
+    if thumbnails:
         stills = np.array([image.frame is None for image in images])
-        [groups[stills]] = workers.map(near_copies, [np.stack(still_signatures)])
+        [groups[stills]] = workers.map(duplicate_groups, [np.stack(thumbnails)])
     shots = _number_runs([(image.fingerprint, image.shot) for image in images])
     bounds = np.array(block_bounds(shots, BLOCK_IMAGES))
     return ImageList(images, shots, np.unique(groups, return_inverse=True)[1], bounds, skipped)
@@ -123,27 +124,26 @@ def block_bounds(shots: NDArray, size: int) -> list[int]:
     return [*bounds, end] if end else bounds
 
 
-def _look_up(shard: str, keys: Sequence[str], shards: Shards) -> dict[str, _Stored]:
-    entries = shards.entries(shard)
-    counts = [len(entry.pictures) for entry in entries.values()]
-    first = dict(zip(entries, np.cumsum([0, *counts]).tolist(), strict=False))
-    stills = [key for key in keys if any(it[2] is None for it in entries[key].pictures)]
+def _look_up(shard: str, keys: Sequence[str], shards: Shards) -> dict[str, _Located]:
+    spans = shards.spans(shard)
+    counts = [len(span.pictures) for span in spans.values()]
+    first = dict(zip(spans, np.cumsum([0, *counts]).tolist(), strict=False))
+    stills = [key for key in keys if any(it[2] is None for it in spans[key].pictures)]
     rows = shards.read([(shard, first[key]) for key in stills], ["thumbnail"])
-    signed = list(signatures([row["thumbnail"] for row in rows])) if stills else []
-    signature_of = dict(zip(stills, signed, strict=True))
-    return {key: _Stored(entries[key], shard, first[key], signature_of.get(key)) for key in keys}
+    thumbnails = {key: row["thumbnail"] for key, row in zip(stills, rows, strict=True)}
+    return {key: _Located(spans[key], shard, first[key], thumbnails.get(key)) for key in keys}
 
 
-def _images(fingerprint: str, spans: Sequence[_Stored]) -> list[Image]:
+def _images(fingerprint: str, located: Sequence[_Located]) -> list[Image]:
     images: list[Image] = []
     shot, broken = 0, False
-    for entry, shard, first_row, _ in spans:
-        for row, (width, height, frame, after_cut) in enumerate(entry.pictures, first_row):
+    for span, shard, first_row, _ in located:
+        for row, (width, height, frame, after_cut) in enumerate(span.pictures, first_row):
             shot += bool(images) and (after_cut or broken)
             broken = False
             own_shot = None if frame is None else shot
             images.append(Image(fingerprint, frame, own_shot, width, height, shard, row))
-        broken = broken or bool(entry.reason)  # no path leads across frames that are lost
+        broken = broken or bool(span.reason)  # no path leads across frames that are lost
     return images
 
 

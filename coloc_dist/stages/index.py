@@ -6,15 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from coloc_dist.errors import ColocError, Unreachable, Unreadable
-from coloc_dist.io import (
-    ClassSource,
-    Item,
-    files_of,
-    fingerprint,
-    list_items,
-    prefetch,
-    public,
-)
+from coloc_dist.io import ClassSource, Item, files_of, fingerprint, list_items, prefetch, public
 from coloc_dist.io.items import Kind
 from coloc_dist.stages.code import code_digest
 from coloc_dist.stages.job import Job
@@ -41,7 +33,7 @@ class Input(NamedTuple):
     """Whether the run directory has a copy, because the path alone does not open it."""
 
     def item(self, run: Run) -> Item:
-        path = run.copy_path(self.fingerprint) if self.copied else self.path
+        path = run.fetched_path(self.fingerprint) if self.copied else self.path
         return Item(path, self.kind, self.stamp)
 
 
@@ -64,7 +56,7 @@ def load(job: Job) -> list[Input]:
     return [Input(*row) for row in job.files.read_json("index")["inputs"]]
 
 
-def first_copies(inputs: Sequence[Input]) -> dict[str, Input]:
+def first_by_content(inputs: Sequence[Input]) -> dict[str, Input]:
     """The first input of each content, by fingerprint."""
     first: dict[str, Input] = {}
     for one in inputs:
@@ -151,7 +143,7 @@ def _hash(items: Sequence[Item], run: Run) -> list[Input]:
             path, content = public(item.path), fingerprint(item, fetched)
             if copied := path != item.path:
                 for suffix, stream in files_of(item, fetched):
-                    run.save_copy(content + suffix, stream)
+                    run.save_fetched(content + suffix, stream)
             inputs.append(Input(path, item.kind, item.stamp, content, copied=copied))
         except Unreadable as error:
             inputs.append(_unusable(item, error))

@@ -23,7 +23,7 @@ MEANINGS = {
 
 
 def run(job: Job, workers: Workers = INLINE) -> None:
-    listed, inputs = images.load(job), index.first_copies(index.load(job))
+    listed, inputs = images.load(job), index.first_by_content(index.load(job))
     windows = windows_by_block(job, [listed.images[it] for it in listed.blocks], inputs)
     class_model = job.files.read_arrays("fit")
     written = workers.map(_propose, cut_blocks(job, listed), windows, class_model=class_model)

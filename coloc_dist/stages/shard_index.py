@@ -2,11 +2,9 @@
 
 import threading
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from coloc_dist.store.shards import Shards
-from coloc_dist.store.stage_files import Damaged
-from coloc_dist.threads import thread_map
 
 
 class ShardIndex:
@@ -25,7 +23,8 @@ class ShardIndex:
         """The keys that are neither stored nor being extracted. The caller extracts them."""
         with self._changed:
             if not self._loaded:  # only now: a run with nothing to extract never pays for it
-                thread_map(lambda shard: self._read(shards, shard), shards.names())
+                for shard, stored in shards.span_keys().items():
+                    self.add(shard, stored)
                 self._loaded = True
             own = [key for key in keys if key not in self._shard_of and key not in self._claimed]
             self._claimed.update(own)
@@ -65,7 +64,3 @@ class ShardIndex:
                         del self._shard_of[key]
         for shard in names:
             shards.remove(shard)
-
-    def _read(self, shards: Shards, shard: str) -> None:
-        with suppress(Damaged):
-            self.add(shard, shards.entries(shard))

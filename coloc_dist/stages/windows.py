@@ -16,9 +16,8 @@ from coloc_dist.stages.extract import InputsLost
 from coloc_dist.stages.images import Image
 from coloc_dist.stages.index import Input
 from coloc_dist.stages.job import Job
-from coloc_dist.store.shards import Entry, Shards, Slot
+from coloc_dist.store.shards import Shards, Slot
 from coloc_dist.store.stage_files import Damaged
-from coloc_dist.threads import thread_map
 
 
 @dataclass
@@ -43,13 +42,13 @@ class Windows:
             found = dict(zip(slots, shards.read([*slots.values()], recipe.stored), strict=True))
             self.used.update(shard for shard, _ in slots.values())
         if new := [i for i in windows if i not in found]:
-            entries = {}
+            spans = {}
             for i, pixels in zip(new, self._read(new), strict=True):
                 window = crop(pixels, windows[i])
                 found[i] = recipe.extract_window(window)
                 entries[keys[i]] = Entry([(window.shape[1], window.shape[0], None, False)])
             meanings = {name: stored.meaning for name, stored in recipe.stored.items()}
-            self.used.add(shards.write(entries, [found[i] for i in new], meanings))
+            self.used.add(shards.write(spans, [found[i] for i in new], meanings))
         return [found[i] for i in windows]
 
     def _read(self, indices: Sequence[int]) -> Iterator[NDArray]:
@@ -73,15 +72,10 @@ def windows_by_block(
     job: Job, blocks: Sequence[Sequence[Image]], inputs: Mapping[str, Input]
 ) -> list[Windows]:
     """Each block is told of its own images' files and cached windows only."""
-    shards = window_shards(job)
     cached: dict[str, dict[str, Slot]] = defaultdict(dict)
-
-    def read(shard: str) -> None:
-        with suppress(Damaged):
-            for row, key in enumerate(shards.entries(shard)):
-                cached[key.partition(" ")[0]][key] = shard, row
-
-    thread_map(read, shards.names())
+    for shard, keys in window_shards(job).span_keys().items():
+        for row, key in enumerate(keys):
+            cached[key.partition(" ")[0]][key] = shard, row
     return [
         Windows(
             job,

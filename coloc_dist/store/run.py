@@ -16,8 +16,8 @@ from pydantic import ValidationError
 from coloc_dist.errors import ColocError
 from coloc_dist.io.folder import Folder
 from coloc_dist.store.names import file_stem
-from coloc_dist.store.npz import pack_arrays, unpack_arrays
 from coloc_dist.store.records import FORMAT_VERSION, ClassRecord, RunRecord
+from coloc_dist.store.stage_files import pack_arrays, unpack_arrays
 from coloc_dist.store.tables import SCHEMAS, read_parquet, to_parquet
 from coloc_dist.threads import thread_map
 
@@ -71,13 +71,13 @@ class Run:
         """Where to read an input of the tables. The run directory has its own copy of some."""
         if saved := _SAVED_ARRAY.search(path):
             return f"{self._root.path}/{saved[1]}" if self._root.has(saved[1]) else path
-        return self.copy_path(fingerprint) if fingerprint in self._copies else path
+        return self.fetched_path(fingerprint) if fingerprint in self._fetched else path
 
-    def copy_path(self, fingerprint: str) -> str:
+    def fetched_path(self, fingerprint: str) -> str:
         """Of the copy of an input that only a password or a signed link opens."""
         return f"{self._root.path}/inputs/fetched/{fingerprint}"
 
-    def save_copy(self, name: str, stream: IO[bytes]) -> None:
+    def save_fetched(self, name: str, stream: IO[bytes]) -> None:
         self.folder.write(f"inputs/fetched/{name}", stream)
 
     @cached_property
@@ -88,7 +88,7 @@ class Run:
         return around if found and "/" not in name and around.has("run.json") else self.folder
 
     @cached_property
-    def _copies(self) -> set[str]:
+    def _fetched(self) -> set[str]:
         return set((self._root / "inputs/fetched").names())
 
     def record(self, label: str) -> ClassRecord | None:
@@ -153,8 +153,8 @@ class Run:
 
     def write_record(self, record: ClassRecord) -> None:
         self.check_current()
-        name = f"{file_stem(record.label)}.json"
-        (self.folder / "classes").write(name, record.model_dump_json().encode())
+        name = f"classes/{file_stem(record.label)}.json"
+        self.folder.write(name, record.model_dump_json().encode())
 
     def learned(self, label: str) -> dict[str, NDArray]:
         """The class's model, as the recipe fitted it."""

@@ -1,7 +1,7 @@
 """Shards: immutable Zarr groups of what was extracted from a few inputs.
 
 A shard `NAME.zarr` holds one flat array for each kind of array, the images' one after another. It
-counts only once `NAME.json`, which lists its entries, is there.
+counts only once `NAME.json`, which lists its spans, is there.
 """
 
 import json
@@ -27,8 +27,8 @@ from coloc_dist.threads import thread_map
 CHUNK_BYTES = 2**21  # smaller chunks waste less on a partial read, and make more files
 
 
-class Entry(NamedTuple):
-    """What one still, or one stretch of video, gave."""
+class StoredSpan(NamedTuple):
+    """What a still, a stretch of video or a zoom window gave."""
 
     pictures: Sequence[tuple[int, int, int | None, bool]]
     """The width, height, frame and `after_cut` of each image."""
@@ -48,11 +48,11 @@ class Shards:
 
     def write(
         self,
-        entries: Mapping[str, Entry],
+        spans: Mapping[str, StoredSpan],
         rows: Sequence[Mapping[str, NDArray]],
         meanings: Mapping[str, str],
     ) -> str:
-        """Store the arrays of each of the entries' images, and return the shard's name."""
+        """Store the arrays of each of the spans' images, and return the shard's name."""
         shard = uuid.uuid4().hex
         try:
             store = self._store(shard)
@@ -62,7 +62,7 @@ class Shards:
                 meanings if rows else (),
                 takes_many_requests(self.folder.path),
             )
-            self.folder.write(f"{shard}.json", json.dumps(entries).encode())
+            self.folder.write(f"{shard}.json", json.dumps(spans).encode())
         except BaseException:
             self.remove(shard)
             raise
@@ -71,12 +71,24 @@ class Shards:
     def names(self) -> list[str]:
         return [name[: -len(".json")] for name in self.folder.names() if name.endswith(".json")]
 
-    def entries(self, shard: str) -> dict[str, Entry]:
+    def spans(self, shard: str) -> dict[str, StoredSpan]:
         try:
             listed = json.loads(self.folder.read(f"{shard}.json"))
         except (FileNotFoundError, ValueError) as error:
             raise Damaged(f"the list of shard {shard}: {error}") from None
-        return {key: Entry(*entry) for key, entry in listed.items()}
+        return {key: StoredSpan(*span) for key, span in listed.items()}
+
+    def span_keys(self) -> dict[str, list[str]]:
+        """The keys of each shard's spans, in order. A damaged shard has none."""
+
+        def keys_in(shard: str) -> list[str]:
+            try:
+                return list(self.spans(shard))
+            except Damaged:
+                return []
+
+        names = self.names()
+        return dict(zip(names, thread_map(keys_in, names), strict=True))
 
     def read(self, slots: Sequence[Slot], names: Iterable[str]) -> list[dict[str, NDArray]]:
         rows = defaultdict(list)
@@ -98,7 +110,7 @@ class Shards:
 
     def is_whole(self, shard: str, names: Iterable[str]) -> bool:
         try:
-            rows = sum(len(entry.pictures) for entry in self.entries(shard).values())
+            rows = sum(len(span.pictures) for span in self.spans(shard).values())
             self.read([(shard, row) for row in range(rows)], names)
         except Damaged:
             return False

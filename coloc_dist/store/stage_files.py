@@ -1,6 +1,7 @@
 """What the stages of one class leave for each other, under `stages/CLASS/STAGE-KEY`."""
 
 import gzip
+import io
 import json
 import zipfile
 import zlib
@@ -8,14 +9,23 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from coloc_dist.io.folder import Folder
-from coloc_dist.store.npz import pack_arrays, unpack_arrays
 
 
 class Damaged(Exception):
     """Something that can be computed again does not read back as it was written."""
+
+
+def pack_arrays(arrays: Mapping[str, NDArray]) -> bytes:
+    np.savez(sink := io.BytesIO(), allow_pickle=False, **arrays)
+    return sink.getvalue()
+
+
+def unpack_arrays(data: bytes) -> dict[str, NDArray]:
+    return dict(np.load(io.BytesIO(data)))
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from coloc_dist.errors import Changed, Unreachable, Unreadable
 from coloc_dist.io import (
     ClassSource,
     decode,
-    decoding,
     fingerprint,
+    frame_folders,
     list_items,
     read_bytes,
     read_pictures,
@@ -108,7 +108,7 @@ def test_a_frame_that_is_away_differs_from_one_that_is_always_missing(make, tmp_
     for remembered in (True, False):
         list(decode(span, 32, whole))
         if not remembered:
-            decoding._frame_hashes.cache_clear()
+            frame_folders._known_hashes.cache_clear()
         target.rename(tmp_path / "away")
         with pytest.raises(Unreachable):
             list(decode(span, 32, whole))

@@ -5,12 +5,12 @@ import pytest
 from PIL import Image, ImageDraw, ImageEnhance
 
 from coloc_dist.demo import scene
-from coloc_dist.io.duplicates import THUMBNAIL_SIZE, near_copies, signatures
+from coloc_dist.io.duplicates import THUMBNAIL_SIZE, duplicate_groups
 
 
 def groups(images):
     thumbnails = [np.asarray(image.resize(THUMBNAIL_SIZE, Image.BOX)) for image in images]
-    return near_copies(signatures(thumbnails)).tolist()
+    return duplicate_groups(np.stack(thumbnails)).tolist()
 
 
 def photo(rng):

@@ -242,3 +242,14 @@ def test_what_would_take_too_much_memory_is_halved_or_refused(make, photo, monke
         assert distance(picture.pixels, photo.resize((90, 60))) < 3
     with pytest.raises(Unreadable, match=r"JPEG of 384 x 256 takes over .* GB to decode"):
         decode_image(make.encode(photo.convert("CMYK"), "JPEG", progressive=True), 90)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("compression", ["raw", "tiff_lzw"])
+@pytest.mark.parametrize("mode", ["RGB", "P"])
+def test_pillows_own_limit_does_not_apply_to_a_tiff(make, photo, monkeypatch, compression, mode):
+    data = make.encode(photo.convert(mode), "TIFF", compression=compression, exif=exif(6))
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", photo.width * photo.height - 1)
+    monkeypatch.setattr(images, "STRIP_PIXELS", 5000)
+    upright = photo.convert(mode).convert("RGB").transpose(Image.Transpose.ROTATE_270)
+    assert distance(decode_image(data, None).pixels, upright) == 0

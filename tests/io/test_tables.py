@@ -12,7 +12,7 @@ ROWS = [{"path": "a, b.jpg", "label": "007"}, {"path": "é.jpg", "label": "NA"}]
 def read(tmp_path, content, optional=None):
     path = tmp_path / "table.csv"
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return read_table(path, COLUMNS, optional)
+    return read_table(path, COLUMNS, optional, plain_spaces=["label"])
 
 
 @pytest.mark.parametrize(
