@@ -90,9 +90,9 @@ class Archive:
         return unpacked[1]
 
     def missing(self) -> Unreadable:
-        return (
-            Unreadable(self.damage) if self.damage else Unreachable("no such file in the archive")
-        )
+        if self.damage:
+            return Unreadable(self.damage)
+        return Unreachable("no such file in the archive")
 
     def _member_name(self, name: str) -> str:
         name = as_text(posixpath.normpath("/" + name).lstrip("/"))

@@ -5,7 +5,7 @@ import io
 import math
 import re
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -51,7 +51,6 @@ def decode_image(data: bytes, side: int | None) -> Picture:
     kind = image_format(data[:HEADER_BYTES])
     if kind is None:
         raise Unreadable(_what_else(data))
-    _opener(kind)  # a reader that is not installed is not the file's fault
     try:
         try:
             return _picture(data, kind, side)
@@ -59,7 +58,7 @@ def decode_image(data: bytes, side: int | None) -> Picture:
             if kind != "JPEG" or "truncated" not in str(error):
                 raise
         return _unfinished_jpeg(data, side)
-    except (Unreadable, MemoryError):
+    except (Unreadable, MemoryError, ImportError):  # the last two are not the file's fault
         raise
     except Exception as error:
         raise Unreadable(f"damaged {kind}: {' '.join(str(error).split())}") from None
@@ -75,22 +74,17 @@ def size_within(width: int, height: int, side: int | None) -> tuple[int, int]:
     return max(1, round(width * scale)), max(1, round(height * scale))
 
 
-@cache
-def _opener(kind: str) -> Callable[[io.BytesIO], Any]:
-    """One format's reader. `Image.open` would try others, and apply a pixel limit of its own."""
+def _open(data: bytes, kind: str) -> Any:
+    """Use one format's reader. `Image.open` would try others, and apply its own pixel limit."""
     if kind == "HEIF":
         import pillow_heif
 
         pillow_heif.options.DECODE_THREADS = 1
-        return pillow_heif.HeifImageFile
+        return pillow_heif.HeifImageFile(io.BytesIO(data))
     plugin: Any = importlib.import_module(f"PIL.{_PLUGINS[kind]}ImagePlugin")
     if kind == "AVIF":
         plugin.DEFAULT_MAX_THREADS = 1
-    return getattr(plugin, f"{_PLUGINS[kind]}ImageFile")
-
-
-def _open(data: bytes, kind: str) -> Any:
-    return _opener(kind)(io.BytesIO(data))
+    return getattr(plugin, f"{_PLUGINS[kind]}ImageFile")(io.BytesIO(data))
 
 
 def _allocated(image: Any) -> Image.Image:

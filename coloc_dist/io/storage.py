@@ -22,6 +22,7 @@ WHOLE_BYTES = 1 << 23
 # The most that is read at once. A remote file holds several copies of that in memory.
 READ_BYTES = 1 << 23
 
+_LASTING_ERRORS = (errno.EACCES, errno.EPERM, errno.ELOOP, errno.ENAMETOOLONG)
 _VERSION_KEYS = ("ETag", "etag", "generation", "mtime", "LastModified", "Last-Modified", "created")
 
 
@@ -225,25 +226,19 @@ def _remote_status(info: dict[str, Any]) -> Status:
     return Status(is_folder, size, f"{size}-{version}" if version and not is_folder else "")
 
 
-def _blame(path: str, error: Exception) -> ColocError:
+def _blame(path: str, error: BaseException) -> ColocError:
     """The error to raise instead. The library's own may spell out a URL's credentials."""
     if is_web(path):
-        cause = error.__cause__ or error  # fsspec calls every failed request a missing file
-        code = getattr(cause, "status", 404 if isinstance(cause, FileNotFoundError) else None)
-        gone = code in (401, 403, 404, 410)
-        return Unreachable(f"the server answers {code}") if gone else _fault(path, cause)
-    if isinstance(error, FileNotFoundError | NotADirectoryError):
+        error = error.__cause__ or error  # fsspec calls every failed request a missing file
+        code = getattr(error, "status", 404 if isinstance(error, FileNotFoundError) else None)
+        if code in (401, 403, 404, 410):
+            return Unreachable(f"the server answers {code}")
+    elif isinstance(error, FileNotFoundError | NotADirectoryError):
         return Unreachable("no such file")
-    if is_url(path):  # where a refusal may be no more than credentials that ran out
-        return _fault(path, error)
-    if isinstance(error, ValueError):
-        return Unreachable("not a valid file name")
-    lasting = (errno.EACCES, errno.EPERM, errno.ELOOP, errno.ENAMETOOLONG)
-    if isinstance(error, OSError) and error.errno in lasting:
-        return Unreachable(os.strerror(error.errno).lower())
-    return _fault(path, error)
-
-
-def _fault(path: str, error: BaseException) -> StorageFault:
+    elif not is_url(path):  # an object store's refusal may be credentials that ran out
+        if isinstance(error, ValueError):
+            return Unreachable("not a valid file name")
+        if isinstance(error, OSError) and error.errno in _LASTING_ERRORS:
+            return Unreachable(os.strerror(error.errno).lower())
     cause = cause_of(error, path)
     return StorageFault(f"Cannot read {public(path)}: {cause}. Check the storage and run again.")

@@ -1,7 +1,7 @@
 """Stage 2: decode what no shard holds yet, store its features, and list the class's images."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import cv2
 from numpy.typing import NDArray
@@ -101,7 +101,7 @@ def _extract_all(
 ) -> None:
     # A small run is cut finer, to keep every worker busy.
     share = progress.images()[1] / max(progress.threads, 1)
-    batches = list(_batches(spans, min(SHARD_IMAGES, math.ceil(share / 4))))
+    batches = _batches(spans, min(SHARD_IMAGES, math.ceil(share / 4)))
     lost: dict[str, Unreachable] = {}
     for shard, counts, errors in workers.imap(_extract, batches, job=job):
         shard_index.add(shard, counts)
@@ -115,19 +115,13 @@ def _count_images(spans: Batch) -> int:
     return sum(1 if span.frames is None else len(span.frames) for _, span in spans)
 
 
-def _batches(spans: Batch, most: int) -> Iterator[Batch]:
+def _batches(spans: Batch, most: int) -> list[Batch]:
     """Batches of equal size, as far as spans allow, and of about `most` images or fewer."""
-    total = _count_images(spans)
-    batch: Batch = []
-    count = 0
+    total, done, batches = _count_images(spans), 0, dict[int, Batch]()
     for span in spans:
-        batch.append(span)
-        count += _count_images([span])
-        if count >= total / math.ceil(total / most):
-            yield batch
-            batch, count = [], 0
-    if batch:
-        yield batch
+        batches.setdefault(done * math.ceil(total / most) // total, []).append(span)
+        done += _count_images([span])
+    return list(batches.values())
 
 
 def _extract(spans: Batch, job: Job) -> tuple[str, dict[str, int], dict[str, Unreachable]]:
