@@ -190,7 +190,7 @@ class _Headers(io.BufferedReader):
 
     def read(self, size: int | None = -1) -> bytes:
         self.taken += size or 0
-        if self.taken > CHUNK_BYTES:
+        if self.taken > UNPACK_BYTES:
             raise tarfile.ReadError("a header is too long")
         return super().read(size)
 

@@ -16,7 +16,7 @@ from coloc_dist.stages.extract import InputsLost
 from coloc_dist.stages.images import Image
 from coloc_dist.stages.index import Input
 from coloc_dist.stages.job import Job
-from coloc_dist.store.shards import Shards, Slot
+from coloc_dist.store.shards import Shards, Slot, StoredSpan
 from coloc_dist.store.stage_files import Damaged
 
 
@@ -46,7 +46,7 @@ class Windows:
             for i, pixels in zip(new, self._read(new), strict=True):
                 window = crop(pixels, windows[i])
                 found[i] = recipe.extract_window(window)
-                entries[keys[i]] = Entry([(window.shape[1], window.shape[0], None, False)])
+                spans[keys[i]] = StoredSpan([(window.shape[1], window.shape[0], None, False)])
             meanings = {name: stored.meaning for name, stored in recipe.stored.items()}
             self.used.add(shards.write(spans, [found[i] for i in new], meanings))
         return [found[i] for i in windows]

@@ -32,7 +32,10 @@ def _of_image(
     if motion is None:
         return still
     # The map's peak says how far to trust it, and the two priors are mixed accordingly.
-    trust, moving = float(motion.max()), _on_movers(windows.xyxy, motion, given, settings.candidates)
+    trust, moving = (
+        float(motion.max()),
+        _on_movers(windows.xyxy, motion, given, settings.candidates),
+    )
     priors = trust * moving.score, (1 - trust) * still.score
     if given is not None:
         return Boxes.of(given, np.add(*priors))
