@@ -10,8 +10,7 @@ import numpy as np
 import scipy.io
 
 from coloc_dist.model.problem import build_problem
-from coloc_dist.recipes import make_recipe
-from coloc_dist.recipes.interface import Block
+from coloc_dist.recipes.interface import Block, Recipe
 from coloc_dist.settings import Settings
 from coloc_dist.stages.images import BLOCK_IMAGES
 from coloc_dist.workers import INLINE
@@ -44,7 +43,7 @@ def authors_problem(data):
 
 def describe(images):
     """What `sift` extracts from each RGB image."""
-    return list(map(make_recipe(Settings.of(recipe="sift")).extract, images))
+    return list(map(Recipe(Settings.of(recipe="sift")).extract, images))
 
 
 def describe_clips(data):
@@ -83,7 +82,7 @@ def images_problem(images, **settings):
 
 def _problem(images, shots, groups, settings):
     settings = Settings.of(recipe="sift", **settings)
-    recipe = make_recipe(settings)
+    recipe = Recipe(settings)
     blocks = []
     for first in range(0, len(images), BLOCK_IMAGES):
         own = slice(first, first + BLOCK_IMAGES)

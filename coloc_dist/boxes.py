@@ -103,3 +103,13 @@ def iou(a: NDArray, b: NDArray) -> NDArray:
     """
     shared = intersection(a, b)
     return shared / np.maximum(area(a)[:, None] + area(b)[None, :] - shared, 1e-12)
+
+
+def size_within(width: int, height: int, side: int | None) -> tuple[int, int]:
+    """The size of the same shape that is no longer than `side`.
+
+    >>> size_within(400, 300, 100), size_within(9000, 10, 100), size_within(40, 30, 100)
+    ((100, 75), (100, 1), (40, 30))
+    """
+    scale = min(1, side / max(width, height)) if side else 1
+    return max(1, round(width * scale)), max(1, round(height * scale))

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from coloc_dist.io import read_pictures
 from coloc_dist.io.names import role_of
-from coloc_dist.recipes import make_recipe
 from coloc_dist.recipes.dino import background
 from coloc_dist.recipes.dino.tokens import PatchFeatures
+from coloc_dist.recipes.interface import Recipe
 from coloc_dist.settings import Settings
 
 MOST_PHOTOS = 2000  # their tokens are held at once, in about 4 GB
@@ -29,7 +29,7 @@ def main() -> None:
     if not paths:
         parser.error(f"{arguments.photos} holds no photos.")
     paths = paths[:: 1 + (len(paths) - 1) // MOST_PHOTOS]
-    recipe = make_recipe(Settings.of(recipe="dino"))
+    recipe = Recipe(Settings.of(recipe="dino"))
     photos = (next(read_pictures(path, None, recipe.side)).pixels for path in paths)
     images = [PatchFeatures(recipe.extract(photo)) for photo in photos]
     background.estimate(images).save(arguments.to)

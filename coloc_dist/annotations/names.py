@@ -9,15 +9,15 @@ from itertools import takewhile
 
 import numpy as np
 
+from coloc_dist.io.names import EXTENSIONS
+
 FOLDER_SEPARATOR = "---"
 """Stands for `/` in the flat file names of an export, so that corrections find their way back."""
 MAX_NAMESAKES = 64
 """More namesakes than this are not told apart: it keeps a look-up's cost bounded."""
 
-_EXTENSIONS = re.compile(
-    r"(\.(jpe?g?|jfif|jp2|mpo|png|webp|avif|hei[cf]|hif|tiff?|bmp|gif|p[bgp]m|xml|txt"
-    r"|mp4|m4v|mov|avi|mkv|webm|mpe?g|m?2?ts|wmv|flv|3gp|ogv|zip|tar|t?gz|bz2|xz))+$"
-)
+_KNOWN = [*(it for role in ("image", "video", "archive") for it in EXTENSIONS[role]), "xml", "txt"]
+_EXTENSIONS = re.compile(rf"(\.({'|'.join(map(re.escape, _KNOWN))}))+$")
 # Data sets keep images and annotations side by side under these, so they identify nothing.
 _SIDE_FOLDERS = re.compile(r"annotations?|labels?|(jpeg)?images?|groundtruth|masks?|xmls?|\.?")
 

@@ -13,7 +13,7 @@ from coloc_dist.annotations.names import FOLDER_SEPARATOR
 from coloc_dist.annotations.truth import EVERY_CLASS, NO_CLASS, NO_FRAME, ROW, Truth
 from coloc_dist.annotations.yolo import YAML
 from coloc_dist.errors import ColocError
-from coloc_dist.io import exists, walk_files
+from coloc_dist.io import exists, public, walk_files
 from coloc_dist.io.storage import absolute
 
 _EXPORTED_FRAME = re.compile(rf"(.+){FOLDER_SEPARATOR}frame(\d{{1,9}})\.\w+")
@@ -32,7 +32,7 @@ def read_truth(path: str | os.PathLike[str]) -> Truth:
         if truth.paths:
             return truth
     raise ColocError(
-        f"{path} holds no annotations. Give VOC XML, COCO JSON, YOLO, a table or masks."
+        f"{public(path)} holds no annotations. Give VOC XML, COCO JSON, YOLO, a table or masks."
     )
 
 

@@ -62,18 +62,18 @@ class _NoBoxes(ColocError):
 
 def read(files: Iterable[tuple[str, bytes]]) -> Iterator[Annotation]:
     complaints, tables = [], 0
-    for path, _ in files:
+    for path, data in files:
         tables += 1
         try:
-            yield from _read(path)
+            yield from _read(path, data)
         except _NoBoxes as complaint:
             complaints.append(complaint)
     if complaints and len(complaints) == tables:
         raise complaints[0]
 
 
-def _read(path: str) -> Iterator[Annotation]:
-    table = read_table(path, PATH, COLUMNS, plain_spaces=["label"])
+def _read(path: str, data: bytes) -> Iterator[Annotation]:
+    table = read_table(path, PATH, COLUMNS, plain_spaces=["label"], data=data)
     present = set(table.column_names)
     box, sized = next((layout for layout in LAYOUTS if present >= {*layout[0]}), ([], False))
     in_json = "label" in present and pc.any(pc.starts_with(table["label"], "[{")).as_py()

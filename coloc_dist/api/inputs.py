@@ -4,6 +4,7 @@ import hashlib
 import io
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -34,14 +35,20 @@ class Inputs:
     arrays: dict[str, NDArray] = field(default_factory=dict)
     """By the path, in the run directory, that each stands under."""
 
+    def array_file(self, path: str) -> bytes:
+        """The PNG file of an array, as it is or will be saved."""
+        place, _, name = path.rpartition("/")
+        with suppress(FileNotFoundError):
+            return Folder.at(place).read(name)
+        Image.fromarray(self.arrays[path]).save(sink := io.BytesIO(), "PNG", compress_level=1)
+        return sink.getvalue()
+
     def save_arrays(self) -> None:
         """Workers, exports and the report all read files."""
-        for path, pixels in self.arrays.items():
+        for path in self.arrays:
             place, _, name = path.rpartition("/")
             if not Folder.at(place).has(name):
-                sink = io.BytesIO()
-                Image.fromarray(pixels).save(sink, "PNG", compress_level=1)
-                Folder.at(place).write(name, sink.getvalue())
+                Folder.at(place).write(name, self.array_file(path))
 
 
 def gather(sources: Sources, out: Folder, frame_folders: bool) -> Inputs:
@@ -77,7 +84,7 @@ def _labelled(sources: Mapping, out: Folder, frame_folders: bool) -> Inputs:
             if not isinstance(one, str | os.PathLike):
                 pixels = _checked(one)
                 content = hashlib.sha256(repr(pixels.shape).encode() + pixels.tobytes())
-                one = f"{out}/inputs/{file_stem(label)}/{i:06d}-{content.hexdigest()[:12]}.png"
+                one = f"{out.path}/inputs/{file_stem(label)}/{i:06d}-{content.hexdigest()[:12]}.png"
                 inputs.arrays[one] = pixels
             paths.append(absolute(one))
         if not paths:

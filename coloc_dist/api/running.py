@@ -11,7 +11,7 @@ from coloc_dist.api.applying import classes_to_apply, inherited_settings
 from coloc_dist.api.inputs import Path, Sources, gather, select
 from coloc_dist.api.retiring import departed_classes
 from coloc_dist.api.submission import Result, Scratch, Submission
-from coloc_dist.api.user_boxes import Boxes, read_user_boxes, source_of
+from coloc_dist.api.user_boxes import GivenBoxes, read_user_boxes, source_of
 from coloc_dist.errors import ColocError
 from coloc_dist.io import ClassSource, forget_archives, public
 from coloc_dist.io.folder import Folder
@@ -61,9 +61,9 @@ def submit(
     workers: int | None = None,
     dashboard: bool = False,
     only: Sequence[str] = (),
-    examples: "Boxes | Sequence[Path] | None" = None,
+    examples: "GivenBoxes | Sequence[Path] | None" = None,
     forget_examples: bool = False,
-    boxes: "Boxes | None" = None,
+    boxes: "GivenBoxes | None" = None,
     temporal_similarity: "TemporalSimilarity | None" = None,
     drop_features: bool = False,
     learned_in: Path | None = None,

@@ -12,14 +12,15 @@ from numpy.typing import ArrayLike
 from coloc_dist.api.inputs import UNNAMED, Inputs, Path
 from coloc_dist.errors import ColocError, Unreadable
 from coloc_dist.io import Item, decode, fingerprint, list_items, public, split
-from coloc_dist.io.storage import absolute
+from coloc_dist.io.images import decode_image
+from coloc_dist.io.storage import absolute, hash_of
 from coloc_dist.store.examples import Example
 
 if TYPE_CHECKING:
     from coloc_dist.annotations import Truth
 
 BoxesInOrder: TypeAlias = Sequence[ArrayLike | None]
-Boxes: TypeAlias = "Path | Truth | BoxesInOrder | Mapping[str, BoxesInOrder]"
+GivenBoxes: TypeAlias = "Path | Truth | BoxesInOrder | Mapping[str, BoxesInOrder]"
 
 NO_MATCH = "None of the given boxes is on an input of this run. Check their file names and labels."
 
@@ -35,7 +36,7 @@ class UserBoxes:
 
 
 def read_user_boxes(
-    examples: "Boxes | Sequence[Path] | None", candidates: "Boxes | None", inputs: Inputs
+    examples: "GivenBoxes | Sequence[Path] | None", candidates: "GivenBoxes | None", inputs: Inputs
 ) -> UserBoxes:
     found = UserBoxes()
     paths = isinstance(examples, list | tuple) and all(map(source_of, examples))
@@ -47,7 +48,7 @@ def read_user_boxes(
         for source in inputs.classes
     }
     for given in each:
-        _add_examples(found, _truth(given, inputs).match(items), items, source_of(given))
+        _add_examples(found, _truth(given, inputs).match(items), items, inputs, source_of(given))
     if candidates is not None:
         truth = _truth(candidates, inputs).match(items)
         covered = [it for it in items if any(truth.covers(it, path) for path in items[it])]
@@ -63,7 +64,11 @@ def source_of(boxes: object) -> str:
 
 
 def _add_examples(
-    found: UserBoxes, truth: "Truth", items: Mapping[str, Mapping[str, Item]], source: str
+    found: UserBoxes,
+    truth: "Truth",
+    items: Mapping[str, Mapping[str, Item]],
+    inputs: Inputs,
+    source: str,
 ) -> None:
     assert truth.matches
     if not any(truth.matches.images.values()):
@@ -78,7 +83,7 @@ def _add_examples(
             reasons |= {matched[path]: why for path in empty}
             said = {path: frames for path, frames in said.items() if path not in empty}
         for path, frames in said.items():
-            own = list(_read(truth, label, items[label][path], frames, source))
+            own = list(_read(truth, label, items[label][path], inputs, frames, source))
             found.examples[label] += [it for it in own if isinstance(it, Example)]
             found.unused.extend(f"{path}: {it}" for it in own if isinstance(it, str))
             used.add(matched[path])
@@ -90,13 +95,22 @@ def _add_examples(
 
 
 def _read(
-    truth: "Truth", label: str, item: Item, boxed: Mapping[int | None, bool], source: str
+    truth: "Truth",
+    label: str,
+    item: Item,
+    inputs: Inputs,
+    boxed: Mapping[int | None, bool],
+    source: str,
 ) -> Iterator[Example | str]:
     """For each annotated frame of one file, its example or why there is none."""
     path = public(item.path)
     try:
-        content = fingerprint(item)
-        first = next(decode(split(item, frame_step=2**31, size=1)[0], side=32))
+        if item.path in inputs.arrays:  # it may not have been saved yet
+            data = inputs.array_file(item.path)
+            content, first = hash_of([data]), decode_image(data, side=32)
+        else:
+            content = fingerprint(item)
+            first = next(decode(split(item, frame_step=2**31, size=1)[0], side=32))
     except Unreadable as error:
         yield str(error)
         return

@@ -16,7 +16,7 @@ from coloc_dist.cluster.coordinator import Coordinator
 from coloc_dist.cluster.tasks import DaskWorkers
 from coloc_dist.errors import ColocError
 from coloc_dist.io import ClassSource, forget_archives
-from coloc_dist.recipes import make_recipe
+from coloc_dist.recipes.interface import Recipe
 from coloc_dist.settings import Settings
 from coloc_dist.stages.job import Job
 from coloc_dist.stages.keys import result_modules
@@ -50,7 +50,7 @@ def connect(
         check_versions(client)
         check_code(client, result_modules(settings))
         client.run(forget_archives)
-    check_recipe(client, make_recipe(settings))
+    check_recipe(client, Recipe(settings))
     return client
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from PIL import ExifTags, Image
 
+from coloc_dist.boxes import size_within
 from coloc_dist.errors import Unreadable
 from coloc_dist.io.depth import Box, load_eight_bit
 from coloc_dist.io.footprint import decoding_bytes
@@ -62,16 +63,6 @@ def decode_image(data: bytes, side: int | None) -> Picture:
         raise
     except Exception as error:
         raise Unreadable(f"damaged {kind}: {' '.join(str(error).split())}") from None
-
-
-def size_within(width: int, height: int, side: int | None) -> tuple[int, int]:
-    """The size of the same shape that is no longer than `side`.
-
-    >>> size_within(400, 300, 100), size_within(9000, 10, 100), size_within(40, 30, 100)
-    ((100, 75), (100, 1), (40, 30))
-    """
-    scale = min(1, side / max(width, height)) if side else 1
-    return max(1, round(width * scale)), max(1, round(height * scale))
 
 
 def _open(data: bytes, kind: str) -> Any:

@@ -30,18 +30,20 @@ def read_table(
     required: Spellings,
     optional: Spellings | None = None,
     plain_spaces: Collection[str] = (),
+    data: bytes | None = None,
 ) -> pa.Table:
     """Read the wanted columns as trimmed text, and each row's `line` in the file as an integer.
 
     A column is found under its own name or else its first spelling present, regardless of case,
     spaces and punctuation. An optional column that is absent is left out. An empty cell is `""`,
     and rows with none of the wanted cells are dropped. In the columns of `plain_spaces`, a tab, a
-    line break or a no-break space becomes a space, since a spreadsheet shows them alike.
+    line break or a no-break space becomes a space, since a spreadsheet shows them alike. `data`
+    is the content of the file, if it has been read.
     """
     path = absolute(path)
     shown, wanted = public(path), {**required, **(optional or {})}
     try:
-        data = read_bytes(path)
+        data = read_bytes(path) if data is None else data
     except Unreadable as error:
         raise ColocError(f"Cannot read {shown}: {error}. Check the path.") from None
     try:

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from coloc_dist.boxes import size_within
 from coloc_dist.errors import Unreadable
 from coloc_dist.io import tree
 from coloc_dist.io.cuts import THUMBNAIL_SIDE, Frame
-from coloc_dist.io.images import size_within
 from coloc_dist.io.items import Keyframe, Picture
 
 if TYPE_CHECKING:

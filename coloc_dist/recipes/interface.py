@@ -33,7 +33,10 @@ class Block:
     load: Callable[[], list[Arrays]]
     """What `extract` gave for each image. Do not change it: it may be cached."""
     motion: Callable[[], list[NDArray | None]]
-    """For a frame from a fixed camera, a small map in [0, 1] of what differs from the scenery."""
+    """For a frame from a fixed camera, a small map in [0, 1] of what differs from the scenery.
+
+    Its peak says how far to trust it.
+    """
     groups: NDArray
     """`(images,)`: a number shared by one video's frames, or by copies of one photo."""
     weights: NDArray

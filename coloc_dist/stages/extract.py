@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import cv2
 from numpy.typing import NDArray
@@ -48,7 +49,11 @@ def run(
     shard_index, progress = shard_index or ShardIndex(), progress or Progress({})
     inputs = list(index.first_by_content(index.load(job)).values())
     videos = chunks([one for one in inputs if one.kind != "image"], VIDEOS_A_TASK)
-    counted = {key: it for part in workers.map(_split, videos, job=job) for key, it in part.items()}
+    counted = {
+        key: it
+        for part in workers.map(_split, videos, job=replace(job, candidates=None))
+        for key, it in part.items()
+    }
     contents, spans = {}, dict[str, tuple[Input, Span]]()
     for one in inputs:
         own, reason = counted.get(one.fingerprint) or ([Span(one.item(job.run))], "")
@@ -103,7 +108,7 @@ def _extract_all(
     share = progress.images()[1] / max(progress.threads, 1)
     batches = _batches(spans, min(SHARD_IMAGES, math.ceil(share / 4)))
     lost: dict[str, Unreachable] = {}
-    for shard, counts, errors in workers.imap(_extract, batches, job=job):
+    for shard, counts, errors in workers.imap(_extract, batches, job=job.without_boxes()):
         shard_index.add(shard, counts)
         progress.add_extracted(job.label, sum(counts.values()))
         lost |= errors

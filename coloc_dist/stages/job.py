@@ -1,7 +1,7 @@
-"""All that the stages of one class need to know. It is small, and travels with each task."""
+"""All that the stages of one class need to know."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
@@ -52,6 +52,10 @@ class Job:
 
         name = f"{self.settings.recipe}-{self.keys['features'][:12]}"
         return Shards(self.run.folder / "features" / name)
+
+    def without_boxes(self) -> "Job":
+        """For a mapped task, which would otherwise carry the user's boxes of the whole class."""
+        return replace(self, examples=(), candidates=None)
 
     def record(self, state: Any, **fields: Any) -> ClassRecord:
         origins: dict[str, Any] = {"sources": self.sources, "annotations": self.annotations}

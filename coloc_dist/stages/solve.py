@@ -19,7 +19,7 @@ MAX_GAPS = 200  # recorded for a class; `away` takes thousands of rounds
 def run(job: Job, workers: Workers = INLINE) -> None:
     listed = images.load(job)
     shards, measure = job.files.read_json("propose"), job.temporal_similarity or position_and_size
-    proposals = workers.persist(_load, shards, cut_blocks(job, listed), job=job)
+    proposals = workers.persist(_load, shards, cut_blocks(job, listed), job=job.without_boxes())
     problem = build_problem(proposals, listed.shots, listed.groups, job.settings, workers, measure)
     choice = select_boxes(problem, job.settings, workers)
     gaps = choice.solution.gaps

@@ -78,7 +78,7 @@ def windows_by_block(
             cached[key.partition(" ")[0]][key] = shard, row
     return [
         Windows(
-            job,
+            job.without_boxes(),
             images,
             {image.fingerprint: inputs[image.fingerprint] for image in images},
             {key: slot for image in images for key, slot in cached[_image_key(image)].items()},

@@ -4,7 +4,9 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
+from PIL import Image
 
 from coloc_dist import ColocError
 from coloc_dist.cli.summary import summary
@@ -98,6 +100,13 @@ def test_no_object_here_holds_for_the_class_that_it_names(run, fish, table):
     result = run({"fish": fish, "sea": fish}, examples=table("a.csv", (fish[1], "fish", None)))
     assert absent(result) == [("fish", "0-001.png", None)]
     assert given(result) == []
+
+
+def test_arrays_take_examples_too(run, fish):
+    images = [np.asarray(Image.open(path)) for path in fish]
+    result = run(images, examples=[None, BOX, *[None] * 4])
+    assert [(name[:6], box) for name, box in given(result)] == [("000001", BOX)]
+    assert given(run(images)) == given(result)
 
 
 def test_an_empty_list_says_no_object_here(run, fish):

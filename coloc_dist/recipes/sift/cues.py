@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from coloc_dist.boxes import size_within
 from coloc_dist.kernels import kernel
 from coloc_dist.recipes.sift import maps
 from coloc_dist.recipes.sift.maps import COLOURS
@@ -90,10 +91,9 @@ def shrink(image: NDArray, side: int) -> NDArray:
     scale = side / max(height, width)
     if scale >= 1:
         return image
-    size = max(1, round(width * scale)), max(1, round(height * scale))
     # Down to a half, the faster filter still sees every pixel.
     method = cv2.INTER_AREA if scale < 0.5 else cv2.INTER_LINEAR
-    return cv2.resize(image, size, interpolation=method)
+    return cv2.resize(image, size_within(width, height, side), interpolation=method)
 
 
 @kernel()
