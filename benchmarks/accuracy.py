@@ -32,10 +32,12 @@ class Bench:
     def __init__(self, options: argparse.Namespace) -> None:
         self.data, self.out = options.data, options.out / f"{options.recipe}-{options.preset}"
         self.settings = {"recipe": options.recipe, "preset": options.preset}
+        self.forget = {"forget_examples": True}  # experiments share their run directories
 
     def score(self, name: str, only: list[str] | None = None, **settings: object) -> Evaluation:
         source, truth = (self.data / path for path in SETS[name])
-        result = colocalize(source, self.out / name, only=only or (), **self.settings, **settings)
+        settings = self.settings | self.forget | settings
+        result = colocalize(source, self.out / name, only=only or (), **settings)
         assert not result.failed, result.failed
         return evaluate(result.out, truth)
 
@@ -96,7 +98,7 @@ class Bench:
                     {meant: paths},
                     self.out / "-".join(sorted([meant, other])),
                     examples=examples,
-                    **self.settings,
+                    **self.settings | self.forget,
                 )
                 rows = evaluate(run.out, truth).images.to_pylist()
                 scored = (
