@@ -18,7 +18,7 @@ from coloc_dist.exports.destination import (
 from coloc_dist.exports.guards import refuse_possible_inputs
 from coloc_dist.exports.images import image_names, refuse_changed, write_images
 from coloc_dist.exports.selection import LabelledImage, filter_results, merge_classes
-from coloc_dist.exports.split import held_out, near_copy_groups
+from coloc_dist.exports.split import held_out, near_duplicate_groups
 from coloc_dist.io.names import EXPORT_MARKER
 from coloc_dist.store.results import ImageResult, read_results
 from coloc_dist.store.run import Run
@@ -99,8 +99,8 @@ def export(
         raise ColocError(f"{run.folder} has no boxes to export. {remedy}")
     held = set[int]()
     if writer.entries:
-        # The run has grouped the near-copies within each class.
-        copies = near_copy_groups(run, everything) if validation and len(labels) > 1 else {}
+        # The run has grouped the near-duplicates within each class.
+        copies = near_duplicate_groups(run, everything) if validation and len(labels) > 1 else {}
         held = held_out(images, copies, validation, seed)
 
     with writing(folder), staged(folder, entries) as scratch:

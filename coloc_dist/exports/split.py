@@ -17,8 +17,8 @@ from coloc_dist.store.run import Run
 from coloc_dist.threads import each
 
 
-def near_copy_groups(run: Run, results: list[ImageResult]) -> dict[str, int]:
-    """By fingerprint, a number shared by near-copies. A video is known by its middle sample."""
+def near_duplicate_groups(run: Run, results: list[ImageResult]) -> dict[str, int]:
+    """By fingerprint, a number shared by near-duplicates. A video is known by its middle sample."""
     middles = (samples[len(samples) // 2] for _, samples in by_path(results))
     files = list({result.fingerprint: result for result in middles}.values())
     thumbnails = np.zeros((len(files), *THUMBNAIL_SIZE, 3), np.uint8)

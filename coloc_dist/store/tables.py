@@ -28,7 +28,7 @@ SCHEMAS = {
             *_IMAGE,
             ("shot", pa.int32()),  # counted from 0 in each video; null for a still
             ("fingerprint", pa.string()),  # of the item's bytes, so equal across classes
-            ("group", pa.int32()),  # shared, within a class, by a video or by near-copies
+            ("group", pa.int32()),  # shared, within a class, by a video or by near-duplicates
             ("outsider", pa.float32()),  # higher where the joint model doubts the image
             ("outsider_alone", pa.float32()),  # the same by the image model; null without noise
         ]
