@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from coloc_dist.sources import find_classes
 
 from coloc_dist import Run
 from coloc_dist.boxes import Boxes
+from coloc_dist.io import find_classes
 from coloc_dist.model.choice import select_boxes
 from coloc_dist.model.diagnostics import find_doubts, two_kinds
 from coloc_dist.model.problem import build_problem
