@@ -89,7 +89,8 @@ def test_only_what_is_new_is_extracted(run, tmp_path):
 
 def test_other_settings_reuse_features_and_never_mix(run, photos, undisturbed, tmp_path):
     run(photos)
-    assert run(photos, only=["house"], similarity=0).extracted == 0
+    [solved] = run(photos, only=["house"], similarity=0).classes
+    assert list(solved.seconds) == ["index", "solve", "publish"]
     assert set(boxes_in(tmp_path / "out")["label"].to_pylist()) == {"house"}
     [earlier] = (tmp_path / "out/earlier").iterdir()
     assert boxes_in(earlier) == undisturbed
