@@ -73,7 +73,7 @@ class Writer:
 
 def beside(file: str, name: str) -> str:
     """The path that an annotation file means by `name`."""
-    folder = public(file).rpartition("/")[0]
+    folder = file.rpartition("/")[0]
     return posixpath.normpath(posixpath.join(folder, public(name.strip().replace("\\", "/"))))
 
 
@@ -103,6 +103,4 @@ def corners(values: Iterable[Any]) -> list[float]:
 
 def malformed(where: str, error: Exception) -> ColocError:
     cause = f"{error.args[0]} is missing" if isinstance(error, KeyError) else error
-    return ColocError(
-        f"Cannot read the annotations in {public(where)}: {cause}. Correct or remove it."
-    )
+    return ColocError(f"Cannot read the annotations in {where}: {cause}. Correct or remove it.")

@@ -28,7 +28,8 @@ def read_truth(path: str | os.PathLike[str]) -> Truth:
         root = path.rpartition("/")[0]
         formats = [format for format in FORMATS if path.lower().endswith(format.suffixes)]
     for format in formats:
-        truth = collect(format.read(walk_files(root, format.suffixes, format.largest_file)))
+        files = walk_files(root, format.suffixes, format.largest_file)
+        truth = collect(format.read((public(file), data) for file, data in files))
         if truth.paths:
             return truth
     raise ColocError(

@@ -38,28 +38,28 @@ def near_duplicate_groups(run: Run, results: list[ImageResult]) -> dict[str, int
 
 
 def held_out(
-    scenes: list[LabelledImage], copies: dict[str, int], share: float, seed: int
+    images: list[LabelledImage], copies: dict[str, int], share: float, seed: int
 ) -> set[int]:
     """The validation images: about `share` of each class, in whole videos and sets of copies."""
-    files = DisjointSet(scene.image.fingerprint for scene in scenes)
+    files = DisjointSet(labelled.image.fingerprint for labelled in images)
     first_of_copies: dict[int, str] = {}
     first_of_group: dict[tuple[str, int], str] = {}
-    for scene in scenes:
-        file = scene.image.fingerprint
+    for labelled in images:
+        file = labelled.image.fingerprint
         if copies:
             files.merge(file, first_of_copies.setdefault(copies[file], file))
-        for label, result in scene.results.items():
+        for label, result in labelled.results.items():
             files.merge(file, first_of_group.setdefault((label, result.group), file))
     units = defaultdict(list)
-    for index, scene in enumerate(scenes):
-        units[files[scene.image.fingerprint]].append(index)
+    for index, labelled in enumerate(images):
+        units[files[labelled.image.fingerprint]].append(index)
 
     def seeded_hash(unit: list[int]) -> str:
-        return digest([seed, min(scenes[index].image.fingerprint for index in unit)])
+        return digest([seed, min(images[index].image.fingerprint for index in unit)])
 
     by_class = defaultdict(list)
     for unit in sorted(units.values(), key=seeded_hash):
-        by_class[min(scenes[unit[0]].results)].append(unit)
+        by_class[min(images[unit[0]].results)].append(unit)
     return {index for units in by_class.values() for index in _take(units, share)}
 
 

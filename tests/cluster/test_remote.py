@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 from distributed import LocalCluster, Security
 
-from coloc_dist import Run, export, report
+from coloc_dist import ColocError, Run, export, read_truth, report
 from tests.scenes import SIFT_OPTIONS, boxes_in, coloc, draw, film
 
 
@@ -49,10 +49,14 @@ def test_credentials_open_the_files_and_are_stored_nowhere(run, tmp_path, link):
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(Guarded, directory=tmp_path)) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         names = ["0-000.png", "0-001.png", "0-002.png", "clip.mp4", "missing.png"]
-        places = [f"127.0.0.1:{server.server_port}/fish/{name}" for name in names]
+        host = f"127.0.0.1:{server.server_port}"
+        places = [f"{host}/fish/{name}" for name in names]
         links = [link.format(place) for place in places]
         (tmp_path / "a.csv").write_text(f"path,label,x0,y0,x1,y1\n{links[0]},fish,1,1,30,30")
-        result = run({"fish": links}, examples=tmp_path / "a.csv")
+        result = run({"fish": links}, examples=link.format(f"{host}/a.csv"))
+        (tmp_path / "b.csv").write_text("path,label\nb.png,fish")
+        with pytest.raises(ColocError, match=f"^http://{host}/b.csv has no column"):
+            read_truth(link.format(f"{host}/b.csv"))
         server.shutdown()
     assert set(result.boxes["path"].to_pylist()) == {f"http://{place}" for place in places[:4]}
     assert (result.classes[0].examples, result.classes[0].skipped) == (1, 1)
