@@ -11,6 +11,7 @@ from dask_jobqueue import SLURMCluster
 from distributed import Client
 
 from coloc_dist import colocalize
+from coloc_dist.cluster.tls import ClusterSecurity
 
 CORES = 8
 
@@ -31,7 +32,7 @@ def make_cluster(queue: str, folder: str, host: str | None = None) -> SLURMClust
             'export DASK_TEMPORARY_DIRECTORY="$(mktemp -d)"',
             """trap 'rm -rf "$DASK_TEMPORARY_DIRECTORY"' EXIT""",
         ],
-        security=True,  # throwaway TLS keys: other users of the network cannot send it code
+        security=ClusterSecurity.temporary(),  # so that other users cannot send it code
         scheduler_options={
             "host": host,
             "dashboard": False,

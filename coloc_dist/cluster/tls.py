@@ -1,11 +1,32 @@
 """The throwaway TLS key by which the processes of an embedded cluster know one another."""
 
+import ssl
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from distributed import Security
 
 FILE = "cluster.pem"
+
+
+class ClusterSecurity(Security):
+    """Takes a connection that ends without TLS's closing message as closed, as Dask ends them so.
+
+    Otherwise OpenSSL answers with an alert. If that cannot be sent, newer versions keep the error,
+    and Python raises it on the next connection that the thread reads, however healthy.
+    """
+
+    def get_connection_args(self, role: str) -> dict[str, Any]:
+        return _ignoring_eof(super().get_connection_args(role))
+
+    def get_listen_args(self, role: str) -> dict[str, Any]:
+        return _ignoring_eof(super().get_listen_args(role))
+
+
+def _ignoring_eof(arguments: dict[str, Any]) -> dict[str, Any]:
+    arguments["ssl_context"].options |= getattr(ssl, "OP_IGNORE_UNEXPECTED_EOF", 0)  # OpenSSL 3
+    return arguments
 
 
 def make_key(folder: str) -> None:
@@ -37,4 +58,4 @@ def security_in(folder: str) -> Security:
     roles = ("client", "scheduler", "worker")
     fields = ["tls_ca_file", *(f"tls_{role}_{part}" for role in roles for part in ("cert", "key"))]
     files = dict.fromkeys(fields, str(Path(folder, FILE)))
-    return Security(require_encryption=True, tls_ciphers=None, **files)
+    return ClusterSecurity(require_encryption=True, tls_ciphers=None, **files)
