@@ -45,8 +45,9 @@ def add_examples(run: Run, label: str, new: Iterable[Example], forget: bool) -> 
     """Return all of a class's. A new one replaces the old one of its file, or of its content."""
     folder, name = run.folder / "examples", f"{file_stem(label)}.parquet"
     old = [] if forget else read_examples(run, label)
-    by_content = {(it.fingerprint, it.frame): it for it in (*old, *new)}
-    by_path = {(it.path, it.frame): it for it in by_content.values()}
+    by_content = {(it.fingerprint, it.frame): it for it in new}
+    kept = [it for it in old if (it.fingerprint, it.frame) not in by_content]
+    by_path = {(it.path, it.frame): it for it in (*kept, *by_content.values())}
     examples = [by_path[key] for key in sorted(by_path, key=lambda key: (key[0], key[1] or 0))]
     if examples and examples != old:
         rows = [it._asdict() | {"label": label} for it in examples]
