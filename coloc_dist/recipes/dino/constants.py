@@ -110,3 +110,8 @@ EVIDENCE_PATCHES = 3  # the top responses that are an image's evidence; more mis
 FEATURE_LEVEL = 0.4  # of the peak response, over which a patch counts; less lets background in
 OFF_OBJECT_WEIGHT = 0.01  # of other patches, for a box with nothing else; more adds background
 MIN_VARIANCE = 1e-4  # added to a profile's, as one row of patches has none; more mutes thin boxes
+
+# Probes.
+CENTRE_WEIGHT = 1.0  # how fast a patch's weight falls towards its box's sides; more learns cores
+NEGATIVE_WEIGHT = 3.0  # of all background against all objects; more misses faint objects
+POSITION_RIDGE = 0.3  # of the position probes; more keeps them nearer to 0

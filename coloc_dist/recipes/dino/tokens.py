@@ -31,6 +31,11 @@ class PatchFeatures:
         tokens /= np.sqrt(np.einsum("ij,ij->i", tokens, tokens))[:, None]
         return tokens
 
+    @property
+    def centres(self) -> NDArray:
+        """`(patches, 2)`: x and y, in fractions of the image."""
+        return (np.indices(self.grid).reshape(2, -1).T[:, ::-1] + 0.5) / self.grid[::-1]
+
     @cached_property
     def attention(self) -> NDArray:
         """`(patches,)`, positive and summing to 1."""
@@ -58,6 +63,11 @@ class PatchFeatures:
         """`(directions, patches)`: each token's response, (token − origin) · direction."""
         responses = directions @ self.tokens.T - (directions @ origin)[:, None]
         return np.stack([suppress_halo(heatmap, self._flat_regions) for heatmap in responses])
+
+    def head_inputs(self, maps: NDArray) -> tuple[NDArray, ...]:
+        """What the box head takes, given the `(patches, probes)` responses to a class."""
+        colours, maps = self.colours.astype(np.float32), maps.reshape(*self.grid, -1)
+        return self.tokens, self.affinity, self.attention, colours, maps
 
     def mean_token(self, weights: NDArray) -> NDArray:
         return (weights / weights.sum()).astype(np.float32) @ self.tokens
