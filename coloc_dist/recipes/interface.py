@@ -4,7 +4,7 @@ Here a box is `x0, y0, x1, y1` in fractions of the image's width and height, and
 still or a sampled frame.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from types import ModuleType
@@ -16,6 +16,7 @@ from coloc_dist.settings import Settings
 from coloc_dist.workers import Workers
 
 Arrays = dict[str, NDArray]
+Zoom = Callable[[Mapping[int, NDArray], int], Iterator[Arrays]]
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,14 @@ class Block:
     """The user's true boxes for a few images, which should steer the class."""
     given: Sequence[NDArray | None]
     """The user's candidates. Where not None, an image gets exactly these, in this order."""
+    sizes: NDArray
+    """`(images, 2)`: each image's width and height, in its own pixels."""
+    zoom: Zoom
+    """`zoom(windows, patches)` yields what `extract` gives for each crop, lazily and in order.
+
+    `windows` maps ascending indices in the block to `(k, 4)` boxes. The results are cached, and
+    depend only on the image, the window and `patches`. It works in `fit` and in `propose`.
+    """
 
     def __len__(self) -> int:
         return len(self.groups)
@@ -77,10 +86,6 @@ class Proposal:
     image_features: Features
 
 
-Zoom = Callable[[Mapping[int, NDArray]], list[Arrays]]
-"""From windows, by ascending index in the block, to what `extract_window` gives for each."""
-
-
 @dataclass(frozen=True)
 class Recipe:
     """Calls the `extract`, `fit` and `propose` modules of the package that the settings name.
@@ -96,6 +101,11 @@ class Recipe:
         return self._module("extract").side(self.settings)
 
     @property
+    def patch_side(self) -> int:
+        """The pixels along a patch of a window. Only a recipe that zooms needs it."""
+        return self._module("extract").PATCH
+
+    @property
     def stored(self) -> dict[str, Stored]:
         """The arrays that `extract` yields."""
         return self._module("extract").STORED
@@ -109,16 +119,16 @@ class Recipe:
         """Describe a `(height, width, 3)` uint8 RGB image."""
         return self._module("extract").extract(pixels, self.settings)
 
-    def extract_window(self, pixels: NDArray) -> Arrays:
-        """The same for a zoom window. Only a recipe that zooms needs to take `window`."""
-        return self._module("extract").extract(pixels, self.settings, window=True)
+    def extract_window(self, pixels: NDArray, patches: int) -> Arrays:
+        """The same for a window. Only a recipe that zooms needs to take `patches`."""
+        return self._module("extract").extract(pixels, self.settings, patches)
 
     def fit(self, blocks: Sequence[Block], workers: Workers) -> Arrays:
         """The class model: the few small arrays that `propose` needs, also on unseen images."""
         return self._module("fit").fit(blocks, self.settings, workers)
 
-    def propose(self, block: Block, class_model: Arrays, zoom: Zoom) -> Proposal:
-        return self._module("propose").propose(block, class_model, zoom, self.settings)
+    def propose(self, block: Block, class_model: Arrays) -> Proposal:
+        return self._module("propose").propose(block, class_model, self.settings)
 
     def add_histograms(self, proposal: Proposal, block: Block) -> Proposal:
         """Optional: histograms are too large to store, so they are added to a loaded proposal."""

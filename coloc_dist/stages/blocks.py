@@ -1,12 +1,13 @@
 """A class's images as the blocks that a recipe works on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache, partial
+from itertools import repeat
 
 import numpy as np
 from numpy.typing import NDArray
 
-from coloc_dist.recipes.interface import Arrays, Block
+from coloc_dist.recipes.interface import Arrays, Block, Zoom
 from coloc_dist.recipes.motion import motion_maps
 from coloc_dist.stages import index
 from coloc_dist.stages.images import Image, ImageList
@@ -16,7 +17,8 @@ from coloc_dist.store.shards import Shards, Slot
 ABSENT_WEIGHT = 1e-6  # of an image said to lack the object; at 0, weights could sum to nothing
 
 
-def cut_blocks(job: Job, listed: ImageList) -> list[Block]:
+def cut_blocks(job: Job, listed: ImageList, zooms: Sequence[Zoom] = ()) -> list[Block]:
+    """`zooms` has one for each block, in a stage that may zoom."""
     drawn = examples_of(job, listed.images)
     absent = np.array([boxes is not None and not len(boxes) for boxes in drawn])
     examples = [None if gone else boxes for boxes, gone in zip(drawn, absent, strict=True)]
@@ -24,7 +26,7 @@ def cut_blocks(job: Job, listed: ImageList) -> list[Block]:
     given = [own if true is None else true for true, own in zip(examples, candidates, strict=True)]
     weights = np.where(absent, ABSENT_WEIGHT, 1) / np.bincount(listed.groups)[listed.groups]
 
-    def block(rows: slice) -> Block:
+    def block(rows: slice, zoom: Zoom) -> Block:
         slots = tuple((image.shard, image.row) for image in listed.images[rows])
         return Block(
             load=partial(_load, job.shards, slots, tuple(job.recipe.stored)),
@@ -33,9 +35,15 @@ def cut_blocks(job: Job, listed: ImageList) -> list[Block]:
             weights=weights[rows],
             examples=examples[rows],
             given=given[rows],
+            sizes=np.array([(image.width, image.height) for image in listed.images[rows]]),
+            zoom=zoom,
         )
 
-    return [block(rows) for rows in listed.blocks]
+    return list(map(block, listed.blocks, zooms or repeat(_no_zoom)))
+
+
+def _no_zoom(windows: Mapping[int, NDArray], patches: int) -> Iterator[Arrays]:
+    raise RuntimeError("Only fit and propose can zoom.")
 
 
 def examples_of(job: Job, images: Sequence[Image]) -> list[NDArray | None]:

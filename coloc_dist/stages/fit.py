@@ -1,6 +1,7 @@
 """Stage 3: reduce a class to the few small arrays that describe its object."""
 
-from coloc_dist.stages import images
+from coloc_dist.recipes.interface import Arrays
+from coloc_dist.stages import images, index, windows
 from coloc_dist.stages.blocks import cut_blocks
 from coloc_dist.stages.job import Job
 from coloc_dist.workers import INLINE, Workers
@@ -9,5 +10,10 @@ BLOCKS_A_TASK = 1
 
 
 def run(job: Job, workers: Workers = INLINE) -> None:
-    model = job.class_model or job.recipe.fit(cut_blocks(job, images.load(job)), workers)
-    job.files.write_arrays("fit", model)
+    job.files.write_arrays("fit", job.class_model or _fit(job, workers))
+
+
+def _fit(job: Job, workers: Workers) -> Arrays:
+    listed, inputs = images.load(job), index.first_by_content(index.load(job))
+    blocks = cut_blocks(job, listed, windows.zooms(job, "fit", listed, inputs))
+    return job.recipe.fit(blocks, workers)

@@ -23,7 +23,7 @@ FIRST_READ_BY = dict.fromkeys(ModelSettings.model_fields, "solve") | {
     "frame_folders": "index",
     "frame_step": "extract",
     **dict.fromkeys(["noise", "candidates", "words", "box_prior"], "fit"),
-    **dict.fromkeys(["zoom_patches", "zoom_area"], "propose"),
+    **dict.fromkeys(["zoom_patches", "zoom_area"], "fit"),
     "doubtful_score": "publish",
 }
 """The earliest stage that a setting can change. Any other setting changes the features."""
@@ -49,7 +49,7 @@ def stage_keys(job: Job, inputs: Sequence["Input"]) -> dict[str, str]:
     add("features", ["stages.extract", f"{recipe}.extract"])
     add("extract", [], keys["features"], contents, frames)
     add("fit", ["stages.fit", f"{recipe}.fit"], keys["extract"], examples, candidates, model)
-    add("windows", ["stages.windows"], keys["features"], job.settings.zoom_patches)
+    add("windows", ["stages.windows"], keys["features"])
     add("propose", ["stages.propose", f"{recipe}.propose"], keys["fit"])
     add("solve", ["stages.solve"], keys["propose"], function_digest(job.temporal_similarity))
     origins = [job.sources, job.annotations, [it.path for it in job.examples]]

@@ -2,10 +2,9 @@
 
 from coloc_dist.boxes import Boxes
 from coloc_dist.recipes.interface import Arrays, Block, Features, Proposal
-from coloc_dist.stages import images, index
+from coloc_dist.stages import images, index, windows
 from coloc_dist.stages.blocks import cut_blocks
 from coloc_dist.stages.job import Job
-from coloc_dist.stages.windows import Windows, window_shards, windows_by_block
 from coloc_dist.store.shards import Shards
 from coloc_dist.workers import INLINE, Workers
 
@@ -24,12 +23,11 @@ MEANINGS = {
 
 def run(job: Job, workers: Workers = INLINE) -> None:
     listed, inputs = images.load(job), index.first_by_content(index.load(job))
-    windows = windows_by_block(job, [listed.images[it] for it in listed.blocks], inputs)
+    blocks = cut_blocks(job, listed, windows.zooms(job, "propose", listed, inputs))
     class_model = job.files.read_arrays("fit")
-    written = workers.map(_propose, cut_blocks(job, listed), windows, class_model=class_model)
-    job.files.write_json("propose", [shard for shard, _ in written])
-    for unused in set(window_shards(job).names()).difference(*(used for _, used in written)):
-        window_shards(job).remove(unused)
+    written = workers.map(_propose, blocks, job=job.without_boxes(), class_model=class_model)
+    job.files.write_json("propose", written)
+    windows.remove_unused(job)
 
 
 def load(job: Job, shard: str) -> Proposal:
@@ -40,14 +38,14 @@ def load(job: Job, shard: str) -> Proposal:
     return Proposal(Boxes.from_arrays(arrays), evidence, *features)
 
 
-def _propose(block: Block, windows: Windows, class_model: Arrays) -> tuple[str, set[str]]:
-    proposal = windows.job.recipe.propose(block, class_model, windows)
+def _propose(block: Block, job: Job, class_model: Arrays) -> str:
+    proposal = job.recipe.propose(block, class_model)
     arrays = proposal.candidates.arrays | {
         "evidence": proposal.evidence,
         "box_features": proposal.box_features.vectors,
         "image_features": proposal.image_features.vectors,
     }
-    return _shards(windows.job).write({}, [arrays], MEANINGS), windows.used
+    return _shards(job).write({}, [arrays], MEANINGS)
 
 
 def _shards(job: Job) -> Shards:

@@ -28,7 +28,7 @@ CHUNK_BYTES = 2**21  # smaller chunks waste less on a partial read, and make mor
 
 
 class StoredSpan(NamedTuple):
-    """What a still, a stretch of video or a zoom window gave."""
+    """What a still or a stretch of video gave. A window has a key and no pictures."""
 
     pictures: Sequence[tuple[int, int, int | None, bool]]
     """The width, height, frame and `after_cut` of each image."""
@@ -78,8 +78,8 @@ class Shards:
             raise Damaged(f"the list of shard {shard}: {error}") from None
         return {key: StoredSpan(*span) for key, span in listed.items()}
 
-    def span_keys(self) -> dict[str, list[str]]:
-        """The keys of each shard's spans, in order. A damaged shard has none."""
+    def span_keys(self, names: Sequence[str] | None = None) -> dict[str, list[str]]:
+        """The keys of the spans in some shards, or in all, in order. A damaged shard has none."""
 
         def keys_in(shard: str) -> list[str]:
             try:
@@ -87,7 +87,7 @@ class Shards:
             except Damaged:
                 return []
 
-        names = self.names()
+        names = self.names() if names is None else names
         return dict(zip(names, thread_map(keys_in, names), strict=True))
 
     def read(self, slots: Sequence[Slot], names: Iterable[str]) -> list[dict[str, NDArray]]:

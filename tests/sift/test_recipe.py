@@ -30,12 +30,14 @@ def block_of(stored, motion=None, given=None, examples=None):
         weights=np.ones(n),
         examples=examples or [None] * n,
         given=given or examples or [None] * n,
+        sizes=None,
+        zoom=None,
     )
 
 
 def propose(recipe, stored, **guidance):
     block = block_of(stored, **guidance)
-    return recipe.propose(block, recipe.fit([block], INLINE), zoom=None)
+    return recipe.propose(block, recipe.fit([block], INLINE))
 
 
 def solve(recipe, stored, **guidance):

@@ -58,7 +58,7 @@ def test_a_stage_reads_no_setting_that_its_key_lacks(tmp_path, monkeypatch, reci
     [
         ({"doubtful_score": 0.1}, ["publish"]),
         ({"similarity": 0}, ORDER[5:]),
-        ({"zoom_area": 0}, ORDER[4:]),
+        ({"zoom_area": 0}, ORDER[3:]),
         ({"examples": [Example("/a.png", "content", None, [[0, 0, 1, 1]])]}, ORDER[3:]),
         ({"patches": 100}, ORDER[1:]),
         ({"device": "cuda"}, ORDER[1:]),

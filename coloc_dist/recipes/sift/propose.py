@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from coloc_dist.boxes import Boxes
-from coloc_dist.recipes.interface import Arrays, Block, Features, Proposal, Zoom
+from coloc_dist.recipes.interface import Arrays, Block, Features, Proposal
 from coloc_dist.recipes.sift.candidates import candidates
 from coloc_dist.recipes.sift.pooling import describe, histograms
 from coloc_dist.settings import Settings
@@ -17,7 +17,7 @@ PRIOR_POWER = 0.25  # in the score: higher sorts misplaced boxes last, lower sor
 WHOLE_IMAGE = Boxes.of(np.array([[0.0, 0.0, 1.0, 1.0]]), np.ones(1))
 
 
-def propose(block: Block, class_model: Arrays, zoom: Zoom, settings: Settings) -> Proposal:
+def propose(block: Block, class_model: Arrays, settings: Settings) -> Proposal:
     maps = [image["words"] for image in block.load()]
     boxes = Boxes.concatenate(candidates(block, settings))
     features = describe(maps, boxes, settings.words)
