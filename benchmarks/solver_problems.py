@@ -95,8 +95,10 @@ def _problem(images, shots, groups, settings):
             weights=np.ones(count),
             examples=nothing,
             given=nothing,
+            sizes=None,
+            zoom=None,
         )
         blocks.append(block)
     model = recipe.fit(blocks, INLINE)
-    proposals = [recipe.add_histograms(recipe.propose(it, model, None), it) for it in blocks]
+    proposals = [recipe.add_histograms(recipe.propose(it, model), it) for it in blocks]
     return build_problem(proposals, shots, groups, settings)

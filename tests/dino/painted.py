@@ -86,15 +86,17 @@ def block_of(recipe, images, **fields):
         "weights": 1 / np.bincount(groups)[groups],
         "examples": [None] * count,
         "given": [None] * count,
+        "sizes": np.array([image.shape[1::-1] for image in images]),
+        "zoom": lambda windows, patches: (
+            recipe.extract_window(crop(images[i], it), patches)
+            for i in windows
+            for it in windows[i]
+        ),
     }
     return Block(**defaults | fields)
 
 
 def proposal_of(recipe, images, model=None, **fields):
     """With the class's own model, unless one is given."""
-
-    def zoom(windows):
-        return [recipe.extract_window(crop(images[i], window)) for i, window in windows.items()]
-
     block = block_of(recipe, images, **fields)
-    return recipe.propose(block, model or recipe.fit([block], INLINE), zoom)
+    return recipe.propose(block, model or recipe.fit([block], INLINE))

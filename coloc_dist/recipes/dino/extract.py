@@ -31,9 +31,8 @@ def prepare(settings: Settings) -> None:
     Backbone(settings).prepare()
 
 
-def extract(pixels: NDArray, settings: Settings, window: bool = False) -> Arrays:
-    patches = settings.zoom_patches if window else settings.patches
-    [encoded] = Backbone(settings).encode([pixels], patches)
+def extract(pixels: NDArray, settings: Settings, patches: int | None = None) -> Arrays:
+    [encoded] = Backbone(settings).encode([pixels], patches or settings.patches)
     rows, columns, width = encoded.tokens.shape
     tokens = encoded.tokens.reshape(-1, width)
     # The padding gives a grid of few patches as many links as any other.

@@ -10,11 +10,11 @@ from coloc_dist.recipes.dino import constants as const
 from coloc_dist.recipes.dino.layout_features import layout_features, whitened
 from coloc_dist.recipes.dino.search import raw_prior, search, search_window, zoom_window
 from coloc_dist.recipes.dino.tokens import PatchFeatures
-from coloc_dist.recipes.interface import Arrays, Block, Features, Proposal, Zoom
+from coloc_dist.recipes.interface import Arrays, Block, Features, Proposal
 from coloc_dist.settings import Settings
 
 
-def propose(block: Block, class_model: Arrays, zoom: Zoom, settings: Settings) -> Proposal:
+def propose(block: Block, class_model: Arrays, settings: Settings) -> Proposal:
     found, evidence, embeddings, windows = [], [], [], {}
     for image, (arrays, motion) in enumerate(zip(block.load(), block.motion(), strict=True)):
         features = PatchFeatures(arrays)
@@ -26,7 +26,8 @@ def propose(block: Block, class_model: Arrays, zoom: Zoom, settings: Settings) -
         window = zoom_window(found[-1], features.grid)
         if area(window) < settings.zoom_area and block.given[image] is None:
             windows[image] = window
-    for image, features in zip(windows, map(PatchFeatures, zoom(windows)), strict=True):
+    zoomed = block.zoom({i: it[None] for i, it in windows.items()}, settings.zoom_patches)
+    for image, features in zip(windows, map(PatchFeatures, zoomed), strict=True):
         found[image] = search_window(found[image], windows[image], features, class_model)
 
     candidates, layouts = [], []
