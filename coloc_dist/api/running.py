@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from coloc_dist.api.applying import classes_to_apply, inherited_settings
 from coloc_dist.api.inputs import Path, Sources, gather, select
+from coloc_dist.api.negatives import gather_negatives, samples
 from coloc_dist.api.retiring import departed_classes
 from coloc_dist.api.submission import Result, Scratch, Submission
 from coloc_dist.api.user_boxes import GivenBoxes, read_user_boxes, source_of
@@ -21,6 +22,7 @@ from coloc_dist.stages.index import is_finished
 from coloc_dist.stages.job import Job
 from coloc_dist.stages.keys import function_digest, result_modules, weights_digest
 from coloc_dist.stages.progress import Progress
+from coloc_dist.stages.sample import Sample
 from coloc_dist.store.directory import open_for_writing, resumed, retire
 from coloc_dist.store.examples import add_examples
 from coloc_dist.store.run import Run
@@ -63,6 +65,8 @@ def submit(
     only: Sequence[str] = (),
     examples: "GivenBoxes | Sequence[Path] | None" = None,
     forget_examples: bool = False,
+    negatives: Sources | None = None,
+    forget_negatives: bool = False,
     boxes: "GivenBoxes | None" = None,
     temporal_similarity: "TemporalSimilarity | None" = None,
     drop_features: bool = False,
@@ -83,6 +87,9 @@ def submit(
             in any truth format, or lists like those of `sources` with, for each image, `(boxes, 4)`
             pixels, `[]` if it lacks the object, or None.
         forget_examples: first remove the examples that these classes were given before.
+        negatives: images without these classes' objects, as paths like those of `sources`, or a
+            list of arrays. A sample of them stays in the run directory.
+        forget_negatives: first remove the negatives that these classes were given before.
         boxes: the caller's own candidates, in the same forms, for the images that have some.
         temporal_similarity: replaces equation 2 of the video paper.
         drop_features: delete a class's features once it is done.
@@ -109,6 +116,13 @@ def submit(
         classes = select(inputs.classes, only)
     user = read_user_boxes(examples, boxes, inputs)
     recorded = _recorded(chosen, temporal_similarity, source_run)
+    named = gather_negatives(negatives, forget_negatives, folder, chosen, is_fitted=not source_run)
+
+    def sampled(run: Run) -> dict[str, Sample]:
+        inputs.save_arrays()
+        if source_run or not chosen.takes_negatives:
+            return {}
+        return samples(run, inputs.classes, [it.label for it in classes], named, forget_negatives)
 
     def job(run: Run, source: ClassSource) -> Job:
         label = source.label
@@ -124,11 +138,13 @@ def submit(
             temporal_similarity,
             sources=tuple(map(public, source.origins)),
             annotations=tuple(sorted(annotations)),
+            negatives=against.get(label),
         )
 
     with ExitStack() as resources:
         is_embedded = client is None and scheduler is None
         run, earlier, link = resumed(folder, recorded), None, None
+        against = sampled(run) if run else {}
         if run and is_embedded and all(is_finished(job(run, it), it) for it in classes):
             futures, progress = _finished(run, classes), Progress({})
         else:
@@ -136,7 +152,7 @@ def submit(
 
             client = scheduling.connect(resources, client, scheduler, workers, dashboard, chosen)
             run, earlier = open_for_writing(folder, recorded)
-            inputs.save_arrays()
+            against = against or sampled(run)
             if not is_embedded:
                 checks.check_paths_visible(client, run, classes)
             jobs = thread_map(lambda it: (job(run, it), it), classes, not folder.is_local)

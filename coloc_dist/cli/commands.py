@@ -67,6 +67,13 @@ def run(
     forget_examples: Annotated[
         bool, Option("--forget-examples", help="First remove the examples given before.")
     ] = False,
+    negatives: Annotated[
+        list[str] | None,
+        Option(metavar="SOURCE", help="Images without the object, kept in the run. Repeatable."),
+    ] = None,
+    forget_negatives: Annotated[
+        bool, Option("--forget-negatives", help="First remove the negatives given before.")
+    ] = False,
     boxes: Annotated[
         str | None, Option(metavar="PATH", help="Your own candidate boxes, in the same formats.")
     ] = None,
@@ -94,6 +101,8 @@ def run(
         scheduler=scheduler,
         examples=examples,
         forget_examples=forget_examples,
+        negatives=negatives,
+        forget_negatives=forget_negatives,
         boxes=boxes,
         drop_features=drop_features,
         dashboard=dashboard,

@@ -3,15 +3,15 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby, takewhile
 
 from distributed import KilledWorker
 
 from coloc_dist.cluster.crash_isolation import find_crashes
 from coloc_dist.errors import ColocError, Unreadable
-from coloc_dist.io import ClassSource, list_items, public
-from coloc_dist.stages import extract, fit, images, index, propose, publish, solve
+from coloc_dist.io import ClassSource, Item, list_items, public
+from coloc_dist.stages import extract, fit, images, index, negatives, propose, publish, solve
 from coloc_dist.stages.job import Job
 from coloc_dist.stages.progress import Progress
 from coloc_dist.stages.shard_index import ShardIndex
@@ -29,6 +29,7 @@ class Coordinator:
     source: ClassSource
     workers: Workers
     shard_index: ShardIndex
+    extracted: negatives.Extracted
     progress: Progress
     drop_features: bool
     _suspects: set[str] = field(default_factory=set)
@@ -36,7 +37,8 @@ class Coordinator:
 
     def run(self) -> ClassRecord:
         try:
-            for _ in range(ATTEMPTS):
+            attempts = 0
+            while attempts < ATTEMPTS:
                 try:
                     return self._attempt()
                 except KilledWorker:
@@ -47,16 +49,22 @@ class Coordinator:
                     cause = f"What it stored does not read back ({error})."
                     self._discard_damaged()
                 except extract.InputsLost as lost:
+                    if gone := lost.errors.keys() & self._negatives().keys():
+                        self.extracted.lost.update(gone)
+                        continue  # the sample shrinks, which costs this class no attempt
                     # A file is hashed again after its first loss, and skipped after its second.
                     cause = str(lost)
                     self._failed |= {p: it for p, it in lost.errors.items() if p in self._suspects}
                     self._suspects.update(lost.errors)
+                attempts += 1
             raise ColocError(cause)
         finally:
             self.shard_index.release(self.job.label)
 
     def _attempt(self) -> ClassRecord:
         seconds: dict[str, float] = {}
+        if sample := self.job.negatives:
+            self.job = replace(self.job, negatives=sample.without(self.extracted.lost))
         with _timed(seconds, "index"):
             job = index.run(self.job, self.source, self.workers, self._suspects, self._failed)
         self.job, record = job, job.run.record(job.label)
@@ -64,13 +72,16 @@ class Coordinator:
             return record
 
         job.run.write_record(job.record("running"))
+        missing = [*takewhile(lambda stage: not job.files.has(stage), reversed(MODEL_STAGES))]
+        # The sample goes first, so that it has shards of its own, which --drop-features leaves.
+        if "fit" in missing:
+            negatives.run(job, self.workers, self.shard_index, self.progress, self.extracted)
         if not job.files.has("extract"):
             with _timed(seconds, "extract"):
                 extract.run(job, self.workers, self.shard_index, self.progress)
         listed = images.load(job)
         self.progress.update(job.label, len(listed.images), len(listed.images))
-        missing = takewhile(lambda stage: not job.files.has(stage), reversed(MODEL_STAGES))
-        pending = [*missing][::-1] if listed.images else []
+        pending = missing[::-1] if listed.images else []
 
         # The one rule: a stage is mapped if the class has more blocks than one of its tasks takes.
         # Otherwise it runs whole on one worker, in the same task as its neighbours.
@@ -85,9 +96,14 @@ class Coordinator:
         assert record
         job.run.write_record(record := record.model_copy(update={"seconds": seconds}))
         if self.drop_features:
-            job.files.remove_stale("extract", "windows", *MODEL_STAGES)
+            job.files.remove_stale("extract", "negatives", "windows", *MODEL_STAGES)
             self.shard_index.discard(job.shards, self.shard_index.release(job.label, listed.shards))
         return record
+
+    def _negatives(self) -> dict[str, Item]:
+        """By path."""
+        inputs = self.job.negatives.inputs if self.job.negatives else []
+        return {one.path: one.item(self.job.run) for one in inputs}
 
     def _isolate_crashes(self) -> None:
         step, side = self.job.settings.frame_step, self.job.recipe.side
@@ -95,22 +111,26 @@ class Coordinator:
             with suppress(KilledWorker):
                 [items] = self.workers.map(list_items, [self.source])
                 items = [item for item in items if public(item.path) not in self._failed]
-                parts = chunks(items, index.ITEMS_A_TASK)
+                parts = chunks([*items, *self._negatives().values()], index.ITEMS_A_TASK)
                 for paths in self.workers.map(find_crashes, parts, frame_step=step, side=side):
                     crash = Unreadable("it crashes the decoder")
                     self._failed |= dict.fromkeys(map(public, paths), crash)
+                    lost = (path for path, it in self._negatives().items() if it.path in paths)
+                    self.extracted.lost.update(lost)
                 return
 
     def _discard_damaged(self) -> None:
         job = self.job
         job.run.check_current()
-        shards = self.shard_index.used_by(job.label)
+        shards = self.shard_index.used_by(job.label) | self.shard_index.used_by(negatives.USER)
         with suppress(Damaged):
             shards |= images.load(job).shards
         names = list(extract.stored_arrays(job))
         whole = self.workers.map(job.shards.is_whole, shards, names=names)
         damaged = [shard for shard, fine in zip(shards, whole, strict=True) if not fine]
-        self.shard_index.discard(job.shards, damaged)
+        with self.extracted.lock:
+            self.shard_index.discard(job.shards, damaged)
+            self.extracted.images.clear()
         job.files.remove_stale("extract", *MODEL_STAGES)
 
 

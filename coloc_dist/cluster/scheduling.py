@@ -20,6 +20,7 @@ from coloc_dist.recipes.interface import Recipe
 from coloc_dist.settings import Settings
 from coloc_dist.stages.job import Job
 from coloc_dist.stages.keys import result_modules
+from coloc_dist.stages.negatives import Extracted
 from coloc_dist.stages.progress import Progress
 from coloc_dist.stages.shard_index import ShardIndex
 from coloc_dist.store.records import ClassRecord
@@ -70,6 +71,7 @@ class ClassScheduler:
         self.progress = Progress({source.label: source.size for _, source in classes})
         self._client, self._drop_features = client, drop_features
         self._shard_index = ShardIndex()
+        self._extracted = Extracted()
         self._changed = threading.Condition()
         self._running: dict[str, Job] = {}
         self._fault: BaseException | None = None
@@ -129,6 +131,7 @@ class ClassScheduler:
             source,
             DaskWorkers(self._client, priority=-order),
             self._shard_index,
+            self._extracted,
             self.progress,
             self._drop_features,
         )

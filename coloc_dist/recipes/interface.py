@@ -60,6 +60,16 @@ class Block:
 
 
 @dataclass(frozen=True)
+class Negatives:
+    """Images from outside the class, for a recipe that `Settings.takes_negatives`."""
+
+    named: Block | None = None
+    """Those that the user named, which surely lack the object. A group is a file."""
+    others: Block | None = None
+    """A few of other classes, which may well hold the object. A group is a class."""
+
+
+@dataclass(frozen=True)
 class Features:
     """Descriptions of a block's boxes, or of its images."""
 
@@ -123,9 +133,9 @@ class Recipe:
         """The same for a window. Only a recipe that zooms needs to take `patches`."""
         return self._module("extract").extract(pixels, self.settings, patches)
 
-    def fit(self, blocks: Sequence[Block], workers: Workers) -> Arrays:
+    def fit(self, blocks: Sequence[Block], negatives: Negatives, workers: Workers) -> Arrays:
         """The class model: the few small arrays that `propose` needs, also on unseen images."""
-        return self._module("fit").fit(blocks, self.settings, workers)
+        return self._module("fit").fit(blocks, negatives, self.settings, workers)
 
     def propose(self, block: Block, class_model: Arrays) -> Proposal:
         return self._module("propose").propose(block, class_model, self.settings)

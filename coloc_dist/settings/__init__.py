@@ -44,6 +44,11 @@ class Settings(sift.SiftSettings, BackboneSettings, dino.DinoSettings, ModelSett
             )
         return cls(**presets["default"] | presets[named.preset] | given)
 
+    @property
+    def takes_negatives(self) -> bool:
+        """Whether the recipe's `fit` has use for images from outside the class."""
+        return self.recipe == "dino"
+
     def in_effect(self) -> dict[str, Any]:
         """Without the other recipe's settings."""
         sections = [sift.SiftSettings] if self.recipe == "dino" else _DINO_SECTIONS

@@ -26,6 +26,8 @@ FRAME_THUMBNAIL_SIZE = (96, 64)
 THUMBNAIL = {"thumbnail": "a tiny RGB copy, to find near-duplicates and what moves"}
 
 Batch = list[tuple[Input, Span]]
+Spans = dict[str, tuple[Input, Span]]
+"""By key."""
 
 
 class InputsLost(ColocError):
@@ -48,28 +50,43 @@ def run(
 ) -> None:
     shard_index, progress = shard_index or ShardIndex(), progress or Progress({})
     inputs = list(index.first_by_content(index.load(job)).values())
+    contents, spans = find_spans(job, inputs, workers)
+    total = _count_images(list(spans.values()))
+    progress.update(job.label, 0, total)
+    found = store(job, spans, workers, shard_index, progress, job.label)
+    progress.update(job.label, total, total)
+    images.save(job, images.list_images(contents, found, job.shards, workers))
+
+
+def find_spans(
+    job: Job, inputs: Sequence[Input], workers: Workers
+) -> tuple[dict[str, Content], Spans]:
+    """What each file consists of, by fingerprint, and all the spans."""
     videos = chunks([one for one in inputs if one.kind != "image"], VIDEOS_A_TASK)
     counted = {
         key: it
         for part in workers.map(_split, videos, job=replace(job, candidates=None))
         for key, it in part.items()
     }
-    contents, spans = {}, dict[str, tuple[Input, Span]]()
+    contents, spans = {}, Spans()
     for one in inputs:
         own, reason = counted.get(one.fingerprint) or ([Span(one.item(job.run))], "")
         keyed = {span.key(one.fingerprint): (one, span) for span in own}
         contents[one.fingerprint] = Content(list(keyed), reason)
         spans |= keyed
+    return contents, spans
 
-    total = _count_images(list(spans.values()))
-    progress.update(job.label, 0, total)
+
+def store(
+    job: Job, spans: Spans, workers: Workers, shard_index: ShardIndex, progress: Progress, user: str
+) -> dict[str, str]:
+    """Extract the spans that no shard holds. Return each one's shard, which `user` now holds."""
     found: dict[str, str] = {}
     while len(found) < len(spans):  # again only if another class has failed on shared files
         with shard_index.claim(job.shards, spans) as new:
             _extract_all([spans[key] for key in new], job, workers, shard_index, progress)
-        found = shard_index.find(job.label, spans)
-    progress.update(job.label, total, total)
-    images.save(job, images.list_images(contents, found, job.shards, workers))
+        found = shard_index.find(user, spans)
+    return found
 
 
 def stored_arrays(job: Job) -> dict[str, str]:
@@ -105,7 +122,7 @@ def _extract_all(
     spans: Batch, job: Job, workers: Workers, shard_index: ShardIndex, progress: Progress
 ) -> None:
     # A small run is cut finer, to keep every worker busy.
-    share = progress.images()[1] / max(progress.threads, 1)
+    share = max(progress.images()[1], 1) / max(progress.threads, 1)
     batches = _batches(spans, min(SHARD_IMAGES, math.ceil(share / 4)))
     lost: dict[str, Unreachable] = {}
     for shard, counts, errors in workers.imap(_extract, batches, job=job.without_boxes()):

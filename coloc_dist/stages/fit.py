@@ -1,7 +1,7 @@
 """Stage 3: reduce a class to the few small arrays that describe its object."""
 
 from coloc_dist.recipes.interface import Arrays
-from coloc_dist.stages import images, index, windows
+from coloc_dist.stages import images, index, negatives, windows
 from coloc_dist.stages.blocks import cut_blocks
 from coloc_dist.stages.job import Job
 from coloc_dist.workers import INLINE, Workers
@@ -16,4 +16,4 @@ def run(job: Job, workers: Workers = INLINE) -> None:
 def _fit(job: Job, workers: Workers) -> Arrays:
     listed, inputs = images.load(job), index.first_by_content(index.load(job))
     blocks = cut_blocks(job, listed, windows.zooms(job, "fit", listed, inputs))
-    return job.recipe.fit(blocks, workers)
+    return job.recipe.fit(blocks, negatives.load(job), workers)

@@ -49,7 +49,7 @@ def run(
     `suspects` are paths to hash even if they look unchanged. Those in `failed` are skipped.
     """
     [items] = workers.map(list_items, [source])
-    return _index(job, items, _known(job), workers, suspects, failed or {})
+    return _index(job, items, read_known(job.files), workers, suspects, failed or {})
 
 
 def load(job: Job) -> list[Input]:
@@ -78,7 +78,7 @@ def is_finished(job: Job, source: ClassSource) -> bool:
     if not record or record.state != "done":
         return False
     try:
-        items, known = list_items(source), _known(job)
+        items, known = list_items(source), read_known(job.files)
         if sum((public(item.path), item.stamp) not in known for item in items) > record.skipped:
             return False
         return job.run.is_published(record, _index(job, items, known).keys["publish"])
@@ -86,14 +86,15 @@ def is_finished(job: Job, source: ClassSource) -> bool:
         return False
 
 
-def _index(
-    job: Job,
+def identify(
+    run: Run,
     items: Sequence[Item],
     known: Mapping[tuple[str, str], Input],
     workers: Workers = INLINE,
     suspects: Collection[str] = (),
     failed: Mapping[str, Unreadable] = {},
-) -> Job:
+) -> dict[str, Input]:
+    """By path. Only what is not `known`, or is among the `suspects`, is hashed."""
     found: dict[str, Input] = {}
     new = []
     for item in items:
@@ -104,8 +105,20 @@ def _index(
             found[path] = known[path, item.stamp]
         else:
             new.append(item)
-    for part in workers.map(_hash, chunks(new, ITEMS_A_TASK), run=job.run):
+    for part in workers.map(_hash, chunks(new, ITEMS_A_TASK), run=run):
         found |= {one.path: one for one in part}
+    return found
+
+
+def _index(
+    job: Job,
+    items: Sequence[Item],
+    known: Mapping[tuple[str, str], Input],
+    workers: Workers = INLINE,
+    suspects: Collection[str] = (),
+    failed: Mapping[str, Unreadable] = {},
+) -> Job:
+    found = identify(job.run, items, known, workers, suspects, failed)
     inputs = [found[path] for path in sorted(found)]
     if not any(one.reachable for one in inputs):
         raise ColocError(
@@ -115,16 +128,20 @@ def _index(
     job = replace(job, keys=stage_keys(job, inputs))
     changed = any(known.get((one.path, one.stamp)) != one for one in filter(_lasts, inputs))
     if changed or suspects or not known or not job.files.has("index"):
-        job.files.write_json("index", {"code": code_digest("stages.index"), "inputs": inputs})
+        save(job.files, inputs)
     return job
 
 
-def _known(job: Job) -> dict[tuple[str, str], Input]:
+def save(files: StageFiles, inputs: Sequence[Input]) -> None:
+    files.write_json("index", {"code": code_digest("stages.index"), "inputs": inputs})
+
+
+def read_known(files: StageFiles) -> dict[tuple[str, str], Input]:
     """What earlier indexes found, by path and stamp."""
     known: dict[tuple[str, str], Input] = {}
-    for key in job.files.keys_of("index"):
+    for key in files.keys_of("index"):
         with suppress(Damaged):
-            stored = StageFiles(job.files.folder, {"index": key}).read_json("index")
+            stored = StageFiles(files.folder, {"index": key}).read_json("index")
             if stored["code"] == code_digest("stages.index"):
                 inputs = filter(_lasts, (Input(*row) for row in stored["inputs"]))
                 known |= {(one.path, one.stamp): one for one in inputs}

@@ -17,6 +17,7 @@ from coloc_dist.store.stage_files import StageFiles
 if TYPE_CHECKING:
     from coloc_dist.annotations.truth import Truth
     from coloc_dist.model.temporal import TemporalSimilarity
+    from coloc_dist.stages.sample import Sample
     from coloc_dist.store.shards import Shards
 
 
@@ -34,6 +35,8 @@ class Job:
     sources: tuple[str, ...] = ()
     annotations: tuple[str, ...] = ()
     """Both as in `ClassRecord`."""
+    negatives: "Sample | None" = None
+    """None unless the recipe takes negatives, and a model is to be fitted."""
     keys: Mapping[str, str] = field(default_factory=dict)
     """The key of each stage's output. The index stage fills them in."""
 
@@ -55,7 +58,7 @@ class Job:
 
     def without_boxes(self) -> "Job":
         """For a mapped task, which would otherwise carry the user's boxes of the whole class."""
-        return replace(self, examples=(), candidates=None)
+        return replace(self, examples=(), candidates=None, negatives=None)
 
     def record(self, state: Any, **fields: Any) -> ClassRecord:
         origins: dict[str, Any] = {"sources": self.sources, "annotations": self.annotations}

@@ -44,11 +44,14 @@ def stage_keys(job: Job, inputs: Sequence["Input"]) -> dict[str, str]:
     model = {name: _hash(it.tobytes()) for name, it in (job.class_model or {}).items()}
     index = [(it.path, it.fingerprint, it.reason) for it in inputs]
     candidates = job.candidates and [index, job.candidates.digest()]
+    parts = job.negatives.against(job.label, inputs) if job.negatives else []
+    negatives = [(i, it.fingerprint, it.kind) for i, part in enumerate(parts) for it in part]
 
     add("index", ["stages.index"], index)
     add("features", ["stages.extract", f"{recipe}.extract"])
     add("extract", [], keys["features"], contents, frames)
-    add("fit", ["stages.fit", f"{recipe}.fit"], keys["extract"], examples, candidates, model)
+    add("negatives", [], keys["extract"], negatives)
+    add("fit", ["stages.fit", f"{recipe}.fit"], keys["negatives"], examples, candidates, model)
     add("windows", ["stages.windows"], keys["features"])
     add("propose", ["stages.propose", f"{recipe}.propose"], keys["fit"])
     add("solve", ["stages.solve"], keys["propose"], function_digest(job.temporal_similarity))

@@ -24,7 +24,7 @@ class Progress:
     def add_extracted(self, label: str, images: int) -> None:
         with self._lock:
             self.extracted += images
-            self.done[label] += images
+            self.done[label] = self.done.get(label, 0) + images
 
     def finish(self, label: str) -> None:
         with self._lock:

@@ -44,7 +44,7 @@ class ShardIndex:
         with self._changed:
             self._changed.wait_for(lambda: self._claimed.isdisjoint(keys))
             found = {key: self._shard_of[key] for key in keys if key in self._shard_of}
-            self._used_by[label] = set(found.values())
+            self._used_by.setdefault(label, set()).update(found.values())
         return found
 
     def used_by(self, label: str) -> set[str]:

@@ -12,7 +12,16 @@ from coloc_dist.store.run import Run
 from coloc_dist.store.tables import SCHEMAS
 
 RESULTS = ["learned", *(f"{name}.parquet" for name in SCHEMAS), "classes"]
-RUN_PARTS = ["run.json", "earlier", "examples", "features", "inputs", "stages", *RESULTS]
+RUN_PARTS = [
+    "run.json",
+    "earlier",
+    "examples",
+    "features",
+    "inputs",
+    "negatives",
+    "stages",
+    *RESULTS,
+]
 
 
 def resumed(folder: Folder, settings: dict[str, Any]) -> Run | None:

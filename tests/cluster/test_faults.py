@@ -222,6 +222,18 @@ def test_a_crashing_decoder_costs_one_file(run, tmp_path):
     ]
 
 
+def test_a_crashing_file_of_another_class_is_left_out(tmp_path, backbone):
+    draw(tmp_path / "in", "fish", 2)
+    draw(tmp_path / "in", "house", 1)
+    draw(tmp_path / "in", "house", 1, seed=1, size=(77, 77))
+    (tmp_path / "sitecustomize.py").write_text(CRASH)
+    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    options = ["--only", "fish", "--preset", "fast", "--workers", "1"]
+    done = coloc("run", tmp_path / "in", "--out", tmp_path / "out", *options, env=environment)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "Boxed 2 images" in done.stdout
+
+
 def test_a_worker_that_cannot_start_ends_the_run(photos, monkeypatch):
     monkeypatch.setenv("PYTHONHASHSEED", "no number")
     with pytest.raises(ColocError, match="The workers do not start"):

@@ -9,7 +9,7 @@ from coloc_dist.boxes import area, iou
 from coloc_dist.demo import paste, scene, scenery
 from coloc_dist.model.choice import select_boxes
 from coloc_dist.model.problem import build_problem
-from coloc_dist.recipes.interface import Block, Recipe
+from coloc_dist.recipes.interface import Block, Negatives, Recipe
 from coloc_dist.settings import Settings
 from coloc_dist.settings.sift import PRESETS
 from coloc_dist.workers import INLINE
@@ -37,7 +37,7 @@ def block_of(stored, motion=None, given=None, examples=None):
 
 def propose(recipe, stored, **guidance):
     block = block_of(stored, **guidance)
-    return recipe.propose(block, recipe.fit([block], INLINE))
+    return recipe.propose(block, recipe.fit([block], Negatives(), INLINE))
 
 
 def solve(recipe, stored, **guidance):

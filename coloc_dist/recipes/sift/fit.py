@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coloc_dist.boxes import Boxes
-from coloc_dist.recipes.interface import Arrays, Block
+from coloc_dist.recipes.interface import Arrays, Block, Negatives
 from coloc_dist.recipes.sift.candidates import candidates
 from coloc_dist.recipes.sift.pooling import describe, unit
 from coloc_dist.settings import Settings
@@ -15,7 +15,9 @@ from coloc_dist.workers import Workers
 TOP_BOXES = 3  # of each image, that say what the class looks like; more is vaguer
 
 
-def fit(blocks: Sequence[Block], settings: Settings, workers: Workers) -> Arrays:
+def fit(
+    blocks: Sequence[Block], negatives: Negatives, settings: Settings, workers: Workers
+) -> Arrays:
     """Both are unit vectors, except that `examples` is zero if there are none."""
     typical, examples = unit(np.sum(workers.map(_sum_features, blocks, settings=settings), axis=0))
     return {"typical": typical, "examples": examples}
