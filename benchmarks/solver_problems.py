@@ -10,7 +10,7 @@ import numpy as np
 import scipy.io
 
 from coloc_dist.model.problem import build_problem
-from coloc_dist.recipes.interface import Block, Recipe
+from coloc_dist.recipes.interface import Block, Negatives, Recipe
 from coloc_dist.settings import Settings
 from coloc_dist.stages.images import BLOCK_IMAGES
 from coloc_dist.workers import INLINE
@@ -99,6 +99,6 @@ def _problem(images, shots, groups, settings):
             zoom=None,
         )
         blocks.append(block)
-    model = recipe.fit(blocks, INLINE)
+    model = recipe.fit(blocks, Negatives(), INLINE)
     proposals = [recipe.add_histograms(recipe.propose(it, model), it) for it in blocks]
     return build_problem(proposals, shots, groups, settings)

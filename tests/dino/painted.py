@@ -11,7 +11,7 @@ import numpy as np
 from coloc_dist.recipes.dino import background
 from coloc_dist.recipes.dino.backbone.patches import grid_of
 from coloc_dist.recipes.dino.constants import PERSON_RIDGE
-from coloc_dist.recipes.interface import Block
+from coloc_dist.recipes.interface import Block, Negatives
 from coloc_dist.stages.windows import crop
 from coloc_dist.workers import INLINE
 
@@ -99,4 +99,4 @@ def block_of(recipe, images, **fields):
 def proposal_of(recipe, images, model=None, **fields):
     """With the class's own model, unless one is given."""
     block = block_of(recipe, images, **fields)
-    return recipe.propose(block, model or recipe.fit([block], INLINE))
+    return recipe.propose(block, model or recipe.fit([block], Negatives(), INLINE))

@@ -5,7 +5,7 @@ import pytest
 
 from coloc_dist.boxes import iou
 from coloc_dist.recipes.dino import extract
-from coloc_dist.recipes.interface import Recipe
+from coloc_dist.recipes.interface import Negatives, Recipe
 from coloc_dist.settings import Settings
 from coloc_dist.workers import INLINE
 from tests.dino.painted import (
@@ -31,7 +31,7 @@ def painted_backbone(monkeypatch):
 
 
 def fit(images, **fields):
-    return DINO.fit([block_of(DINO, images, **fields)], INLINE)
+    return DINO.fit([block_of(DINO, images, **fields)], Negatives(), INLINE)
 
 
 def response(model, kind):

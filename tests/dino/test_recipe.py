@@ -4,7 +4,7 @@ import pytest
 from coloc_dist.boxes import iou
 from coloc_dist.model.instances import further_instances
 from coloc_dist.recipes.dino import constants, extract
-from coloc_dist.recipes.interface import Recipe
+from coloc_dist.recipes.interface import Negatives, Recipe
 from coloc_dist.settings import Settings
 from coloc_dist.workers import INLINE
 from tests.dino.painted import (
@@ -130,14 +130,16 @@ def test_a_class_of_one_image_gets_its_salient_object():
 
 
 def test_a_class_model_boxes_unseen_images():
-    model = DINO.fit([block_of(DINO, scenes())], INLINE)
+    model = DINO.fit([block_of(DINO, scenes())], Negatives(), INLINE)
     assert overlaps(proposal_of(DINO, pairs(DISTRACTOR, OBJECT), model), RIGHT).min() > 0.8
 
 
 def test_the_cut_into_blocks_does_not_change_the_class_model():
     images = scenes()
     parts = [block_of(DINO, images[i : i + 4], groups=np.arange(i, i + 4)) for i in (0, 4)]
-    whole, cut = (DINO.fit(blocks, INLINE) for blocks in ([block_of(DINO, images)], parts))
+    whole, cut = (
+        DINO.fit(blocks, Negatives(), INLINE) for blocks in ([block_of(DINO, images)], parts)
+    )
     assert np.allclose(whole["directions"], cut["directions"], atol=1e-3)
 
 
@@ -149,7 +151,7 @@ def test_a_large_class_is_fitted_on_few_blocks_and_on_its_examples():
         fields = {"load": lambda: loaded.add(i) or stored, "groups": np.array([i])}
         return block_of(DINO, scenes()[:1], examples=examples, **fields)
 
-    DINO.fit([block(i) for i in range(50)], INLINE)
+    DINO.fit([block(i) for i in range(50)], Negatives(), INLINE)
     assert len(loaded) <= constants.MAX_BLOCKS + 1
     assert 1 in loaded
     assert max(loaded) > 40

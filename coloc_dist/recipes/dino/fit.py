@@ -13,12 +13,14 @@ from coloc_dist.boxes import offsets_of
 from coloc_dist.recipes.dino import background, image_stats
 from coloc_dist.recipes.dino import constants as const
 from coloc_dist.recipes.dino.image_stats import stack
-from coloc_dist.recipes.interface import Arrays, Block
+from coloc_dist.recipes.interface import Arrays, Block, Negatives
 from coloc_dist.settings import Settings
 from coloc_dist.workers import Workers
 
 
-def fit(blocks: Sequence[Block], settings: Settings, workers: Workers) -> Arrays:
+def fit(
+    blocks: Sequence[Block], negatives: Negatives, settings: Settings, workers: Workers
+) -> Arrays:
     """Fit with and without motion, and with and without people, as far as each is plausible.
 
     Returns:
