@@ -23,7 +23,7 @@ FIRST_READ_BY = dict.fromkeys(ModelSettings.model_fields, "solve") | {
     "frame_folders": "index",
     "frame_step": "extract",
     **dict.fromkeys(["noise", "candidates", "words", "box_prior"], "fit"),
-    **dict.fromkeys(["zoom_patches", "zoom_area"], "propose"),
+    **dict.fromkeys(["zoom_patches", "zoom_area"], "fit"),
     "doubtful_score": "publish",
 }
 """The earliest stage that a setting can change. Any other setting changes the features."""
@@ -44,12 +44,15 @@ def stage_keys(job: Job, inputs: Sequence["Input"]) -> dict[str, str]:
     model = {name: _hash(it.tobytes()) for name, it in (job.class_model or {}).items()}
     index = [(it.path, it.fingerprint, it.reason) for it in inputs]
     candidates = job.candidates and [index, job.candidates.digest()]
+    parts = job.negatives.against(job.label, inputs) if job.negatives else []
+    negatives = [(i, it.fingerprint, it.kind) for i, part in enumerate(parts) for it in part]
 
     add("index", ["stages.index"], index)
     add("features", ["stages.extract", f"{recipe}.extract"])
     add("extract", [], keys["features"], contents, frames)
-    add("fit", ["stages.fit", f"{recipe}.fit"], keys["extract"], examples, candidates, model)
-    add("windows", ["stages.windows"], keys["features"], job.settings.zoom_patches)
+    add("negatives", [], keys["extract"], negatives)
+    add("fit", ["stages.fit", f"{recipe}.fit"], keys["negatives"], examples, candidates, model)
+    add("windows", ["stages.windows"], keys["features"])
     add("propose", ["stages.propose", f"{recipe}.propose"], keys["fit"])
     add("solve", ["stages.solve"], keys["propose"], function_digest(job.temporal_similarity))
     origins = [job.sources, job.annotations, [it.path for it in job.examples]]
