@@ -88,6 +88,15 @@ def area(boxes: NDArray) -> NDArray:
     return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
 
 
+def log_sides(boxes: NDArray, size: NDArray) -> NDArray:
+    """`(boxes, 2)`: log width and height, over the side of a square as large as the image.
+
+    The boxes are in fractions of an image whose `size` is in pixels.
+    """
+    pixels = np.maximum((boxes[:, 2:] - boxes[:, :2]) * size, 1)
+    return np.log(pixels / np.sqrt(np.prod(size, axis=-1, keepdims=True)))
+
+
 def intersection(a: NDArray, b: NDArray) -> NDArray:
     """The area that each box of `a` shares with each box of `b`, `(len(a), len(b))`."""
     width = np.minimum(a[:, 2, None], b[:, 2]) - np.maximum(a[:, 0, None], b[:, 0])

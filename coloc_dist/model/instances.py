@@ -1,22 +1,50 @@
-"""Further instances: other objects of the class, beside the chosen box."""
+"""Every instance: the probability that each detection is right, and which of them are reported."""
+
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit, logit
 
+from coloc_dist.boxes import Boxes, log_sides
+from coloc_dist.model.agreement import Rows
 from coloc_dist.nms import nms
 
-MAX_OVERLAP = 0.4  # of the smaller box; more admits parts and groups of an object already boxed
+EXAMPLE_WEIGHT = 10  # of a box whose image is an example; more ignores the other images
+MIN_TEACHING_SCORE = 0.1  # of a box that others are compared with; less lets faint ones decide
+CALIBRATION = 1.0, 3.0, 0.5, 0.0  # of the recipe's log-odds, agreement, being chosen, and 1
+MIN_SCORE = 0.02  # of a further instance; less gives more rows, nearly all wrong
+MAX_IOU = 0.5  # between two instances; more reports an object twice
 
 
-def further_instances(boxes: NDArray, scores: NDArray, eligible: NDArray, chosen: int) -> list[int]:
-    """Of one image's eligible boxes, best first, those that overlap no better or chosen box.
+def beliefs(
+    detections: Boxes, examples: Sequence[NDArray | None], sizes: NDArray, groups: NDArray
+) -> Rows:
+    """What `agreement` learns from. The last three arguments have a row for each image.
 
-    >>> boxes = np.array([[0, 0, 4, 4], [0, 0, 2, 2], [5, 0, 9, 4], [5, 0, 9, 3]])
-    >>> further_instances(boxes, np.array([0.9, 0.8, 0.5, 0.6]), np.ones(4, bool), chosen=0)
+    An example's own boxes come first among its detections, and the rest are known to be wrong.
+    """
+    image = detections.image_of
+    drawn = np.array([-1 if boxes is None else len(boxes) for boxes in examples])[image]
+    is_drawn = np.arange(len(image)) - detections.offsets[image] < drawn
+    targets = np.where(drawn < 0, detections.score, is_drawn)
+    weights = np.where(drawn < 0, 1 / np.bincount(groups)[groups[image]], EXAMPLE_WEIGHT)
+    weights *= is_drawn | (detections.score > MIN_TEACHING_SCORE)
+    return Rows(log_sides(detections.xyxy, sizes[image]), targets, weights, groups[image])
+
+
+def probabilities(scores: NDArray, agreement: NDArray, is_chosen: NDArray) -> NDArray:
+    """That each box overlaps an object of the class by an IoU of over 0.5."""
+    cues = logit(scores.clip(1e-6, 1 - 1e-6)), agreement, is_chosen, np.ones(len(scores))
+    return expit(np.dot(CALIBRATION, cues))
+
+
+def further_instances(boxes: NDArray, scores: NDArray, chosen: int) -> list[int]:
+    """Of one image's boxes, best first, those that repeat neither the chosen nor a better one.
+
+    >>> boxes = np.array([[0, 0, 4, 4], [0, 0, 4, 3], [5, 0, 9, 4], [5, 0, 9, 3]])
+    >>> further_instances(boxes, np.array([0.7, 0.8, 0.5, 0.6]), chosen=0)
     [3]
     """
-    if not eligible.any():
-        return []
-    rows = np.r_[chosen, np.flatnonzero(eligible)]
-    kept = nms(boxes[rows], np.r_[np.inf, scores[eligible]], MAX_OVERLAP, over_smaller=True)
-    return rows[kept[1:]].tolist()
+    rows = np.r_[chosen, np.flatnonzero(scores >= MIN_SCORE)]
+    return rows[nms(boxes[rows], np.r_[np.inf, scores[rows[1:]]], MAX_IOU)[1:]].tolist()

@@ -87,13 +87,19 @@ class Proposal:
     """At least one an image, in the recipe's own order.
 
     `score`, in [0, 1], is the confidence in a box if it is chosen. `data["prior"]`, in (0, 1], is
-    the belief in it before the joint choice. `data["instance"]` says whether it is fit to be
-    reported as a further instance.
+    the belief in it before the joint choice.
     """
     evidence: NDArray
     """`(images,)`: higher where the image seems to hold the object; any scale."""
     box_features: Features
     image_features: Features
+    detections: Boxes | None = None
+    """From a recipe that finds every instance: each image's candidates, and then its other boxes.
+
+    Those of an example are known to be wrong.
+    """
+    appearances: NDArray | None = None
+    """`(detections, d)`, at unit length: what each of them shows."""
 
 
 @dataclass(frozen=True)

@@ -49,6 +49,11 @@ class Settings(sift.SiftSettings, BackboneSettings, dino.DinoSettings, ModelSett
         """Whether the recipe's `fit` has use for images from outside the class."""
         return self.recipe == "dino"
 
+    @property
+    def finds_instances(self) -> bool:
+        """`sift` does not: its runners-up are mostly clutter."""
+        return self.recipe == "dino"
+
     def in_effect(self) -> dict[str, Any]:
         """Without the other recipe's settings."""
         sections = [sift.SiftSettings] if self.recipe == "dino" else _DINO_SECTIONS

@@ -20,7 +20,7 @@ class DinoSettings(Section):
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {
         "candidates": 15,  # further ones have low priors, and only add noise to the joint choice
-        "prior_weight": 0.25,
+        "prior_weight": 0.75,
         "neighbours": 40,
         "discriminability": 6.0,
         "ridge": 2.5,

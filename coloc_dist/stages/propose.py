@@ -1,5 +1,7 @@
 """Stage 4: find each image's candidate boxes and their features, block by block."""
 
+from dataclasses import replace
+
 from coloc_dist.boxes import Boxes
 from coloc_dist.recipes.interface import Arrays, Block, Features, Proposal
 from coloc_dist.stages import images, index, windows
@@ -14,10 +16,15 @@ MEANINGS = {
     "offsets": "`(images + 1,)`: where each image's candidates start",
     "score": "the confidence in a candidate if it is chosen",
     "prior": "the belief in a candidate before the joint choice",
-    "instance": "whether a candidate may be a further instance",
     "evidence": "how much an image seems to hold the object",
     "box_features": "`(boxes, d)`: what each candidate shows",
     "image_features": "`(images, d)`: what each image shows",
+}
+DETECTIONS = {
+    "detection_xyxy": "every box found, of which the candidates are each image's first",
+    "detection_score": "the recipe's confidence in a detection",
+    "detection_offsets": "where each image's detections start",
+    "appearances": "`(detections, d)`: what each detection shows",
 }
 
 
@@ -32,10 +39,15 @@ def run(job: Job, workers: Workers = INLINE) -> None:
 
 def load(job: Job, shard: str) -> Proposal:
     """One block's. The stage's file lists the shards."""
-    [arrays] = _shards(job).read([(shard, 0)], MEANINGS)
-    features = [Features(arrays.pop(name)) for name in ("box_features", "image_features")]
-    evidence = arrays.pop("evidence")
-    return Proposal(Boxes.from_arrays(arrays), evidence, *features)
+    meanings = MEANINGS | DETECTIONS if job.settings.finds_instances else MEANINGS
+    [arrays] = _shards(job).read([(shard, 0)], meanings)
+    features = [Features(arrays[name]) for name in ("box_features", "image_features")]
+    candidates = Boxes.from_arrays({it: arrays[it] for it in ("xyxy", "score", "offsets", "prior")})
+    proposal = Proposal(candidates, arrays["evidence"], features[0], features[1])
+    if not job.settings.finds_instances:
+        return proposal
+    xyxy, score, offsets, appearances = (arrays[name] for name in DETECTIONS)
+    return replace(proposal, detections=Boxes(xyxy, score, offsets), appearances=appearances)
 
 
 def _propose(block: Block, job: Job, class_model: Arrays) -> str:
@@ -45,7 +57,12 @@ def _propose(block: Block, job: Job, class_model: Arrays) -> str:
         "box_features": proposal.box_features.vectors,
         "image_features": proposal.image_features.vectors,
     }
-    return _shards(job).write({}, [arrays], MEANINGS)
+    found = proposal.detections
+    if found is None or proposal.appearances is None:
+        return _shards(job).write({}, [arrays], MEANINGS)
+    columns = found.xyxy, found.score, found.offsets, proposal.appearances
+    arrays |= dict(zip(DETECTIONS, columns, strict=True))
+    return _shards(job).write({}, [arrays], MEANINGS | DETECTIONS)
 
 
 def _shards(job: Job) -> Shards:

@@ -75,23 +75,23 @@ def _box_tables(
             "frame": pa.array([every_image[i].frame for i in row_image], pa.int32()),
         }
     )
-    data = {name: solution[name] for name in ("prior", "instance")}
-    candidates = Boxes(solution["xyxy"], solution["score"], solution["offsets"], data)
-    starts, owner = candidates.offsets, candidates.image_of
-    pixels = to_pixels(candidates.xyxy, sizes[owner])
+    found = Boxes(solution["xyxy"], solution["score"], solution["offsets"])
+    starts, owner, counts = found.offsets, found.image_of, solution["candidates"]
+    pixels = to_pixels(found.xyxy, sizes[owner])
+    prior = np.zeros(len(found))
+    prior[np.arange(len(found)) - starts[owner] < counts[owner]] = solution["prior"]
     examples = examples_of(job, every_image)
     given = np.array([boxes is not None for boxes in examples])
     boxed = np.array([boxes is not None and len(boxes) > 0 for boxes in examples])
     present = np.where(given, boxed, solution["present"])
 
     def ranked(image: int) -> list[int]:
-        own, first = candidates.image(image), starts[image]
-        chosen = selected[image] - first
+        own, first = found.image(image), starts[image]
+        chosen, further = selected[image] - first, []
         if boxed[image]:
-            further = [box for box in range(len(own)) if box != chosen]
-        else:
-            eligible = own.data["instance"] & present[image]
-            further = further_instances(own.xyxy, own.score, eligible, chosen)
+            further = [box for box in range(counts[image]) if box != chosen]
+        elif present[image] and job.settings.finds_instances:
+            further = further_instances(own.xyxy, own.score, chosen)
         return [first + box for box in (chosen, *further)]
 
     def rows_of(boxes: list, place: str) -> tuple[pa.Table, NDArray]:
@@ -104,7 +104,7 @@ def _box_tables(
 
     boxes, box = rows_of([ranked(i) for i in row_image], "rank")
     image = owner[box]
-    every, candidate = rows_of([np.arange(*starts[i : i + 2]) for i in row_image], "order")
+    every, candidate = rows_of([starts[i] + np.arange(counts[i]) for i in row_image], "order")
     alone = solution["outsider_alone"]
     return {
         "images": _beside(
@@ -115,9 +115,7 @@ def _box_tables(
             outsider=solution["outsider"][row_image],
             outsider_alone=alone[row_image] if len(alone) else pa.nulls(len(rows)),
         ),
-        "candidates": _beside(
-            every, prior=solution["prior"][candidate], chosen=np.isin(candidate, selected)
-        ),
+        "candidates": _beside(every, prior=prior[candidate], chosen=np.isin(candidate, selected)),
         "boxes": _beside(
             boxes,
             width=sizes[image, 0],

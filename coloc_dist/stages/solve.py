@@ -1,14 +1,23 @@
-"""Stage 5: choose one candidate in each image, for the whole class jointly."""
+"""Stage 5: choose one candidate in each image, and score every box, for the whole class jointly."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from operator import attrgetter
 
 import numpy as np
+from numpy.typing import NDArray
 
+from coloc_dist.boxes import Boxes
+from coloc_dist.model.agreement import agreement
 from coloc_dist.model.choice import select_boxes
 from coloc_dist.model.diagnostics import two_kinds
+from coloc_dist.model.instances import beliefs, probabilities
 from coloc_dist.model.problem import build_problem
 from coloc_dist.model.temporal import position_and_size
 from coloc_dist.recipes.interface import Block, Proposal
 from coloc_dist.stages import images, propose
-from coloc_dist.stages.blocks import cut_blocks
+from coloc_dist.stages.blocks import cut_blocks, examples_of
+from coloc_dist.stages.images import ImageList
 from coloc_dist.stages.job import Job
 from coloc_dist.workers import INLINE, Workers
 
@@ -22,9 +31,14 @@ def run(job: Job, workers: Workers = INLINE) -> None:
     proposals = workers.persist(_load, shards, cut_blocks(job, listed), job=job.without_boxes())
     problem = build_problem(proposals, listed.shots, listed.groups, job.settings, workers, measure)
     choice = select_boxes(problem, job.settings, workers)
-    gaps = choice.solution.gaps
+    gaps, boxes = choice.solution.gaps, problem.candidates
+    places = choice.selected - boxes.offsets[:-1]
+    if job.settings.finds_instances:
+        boxes = _instances(job, listed, proposals, places, choice.present, workers)
     outputs = {
-        "selected": choice.selected,
+        "prior": problem.candidates.data["prior"],
+        "candidates": problem.candidates.counts,
+        "selected": boxes.offsets[:-1] + places,
         "present": choice.present,
         "outsider": choice.outsider,
         "outsider_alone": [] if choice.outsider_alone is None else choice.outsider_alone,
@@ -34,8 +48,29 @@ def run(job: Job, workers: Workers = INLINE) -> None:
         "rounds": choice.solution.rounds,
         "gaps": gaps[:: len(gaps) // MAX_GAPS + 1],
     }
-    arrays = problem.candidates.arrays | outputs
+    arrays = boxes.arrays | outputs
     job.files.write_arrays("solve", {name: np.asarray(value) for name, value in arrays.items()})
+
+
+def _instances(
+    job: Job,
+    listed: ImageList,
+    proposals: Sequence[Proposal],
+    places: NDArray,
+    present: NDArray,
+    workers: Workers,
+) -> Boxes:
+    """All detections, with probabilities for scores. `places` has each image's chosen one."""
+    parts = workers.map(attrgetter("detections"), proposals)
+    boxes = Boxes.concatenate(parts)
+    agrees, is_chosen = np.zeros((2, len(boxes)))
+    is_chosen[boxes.offsets[:-1] + places] = present
+    if job.settings.discriminability:
+        sizes = np.array([(image.width, image.height) for image in listed.images])
+        rows = beliefs(boxes, examples_of(job, listed.images), sizes, listed.groups)
+        appearances = workers.persist(attrgetter("appearances"), proposals)
+        agrees = agreement(appearances, [len(part) for part in parts], rows, workers)
+    return replace(boxes, score=probabilities(boxes.score, agrees, is_chosen))
 
 
 def _load(shard: str, block: Block, job: Job) -> Proposal:

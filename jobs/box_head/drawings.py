@@ -90,7 +90,9 @@ def outline(kind: str, rng: Generator) -> NDArray:
     return mask.astype(np.float32) / 255
 
 
-def sprites(style: Generator, rng: Generator, texture: Texture) -> Iterator[tuple[NDArray, NDArray]]:
+def sprites(
+    style: Generator, rng: Generator, texture: Texture
+) -> Iterator[tuple[NDArray, NDArray]]:
     """Endless objects of one kind: colours and masks. A stain's colours are added to the scene."""
     shapes = ["ellipse", "rectangle", "polygon", "blob", "stroke", "bars", "word"]
     shape = style.choice(shapes, p=[0.28, 0.12, 0.1, 0.2, 0.1, 0.13, 0.07])
@@ -116,7 +118,12 @@ def sprites(style: Generator, rng: Generator, texture: Texture) -> Iterator[tupl
 
 
 def scatter(
-    canvas: NDArray, placed: NDArray, large: bool, style: Generator, rng: Generator, texture: Texture
+    canvas: NDArray,
+    placed: NDArray,
+    large: bool,
+    style: Generator,
+    rng: Generator,
+    texture: Texture,
 ) -> NDArray:
     """Draw objects of one kind, mostly clear of the boxes `placed`, and return their boxes."""
     size = np.array(canvas.shape[1::-1])

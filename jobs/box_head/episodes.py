@@ -12,15 +12,16 @@ from numpy.random import Generator, default_rng
 from numpy.typing import NDArray
 
 from coloc_dist.boxes import area
-from coloc_dist.recipes.dino.fit import fit_discriminant
+from coloc_dist.recipes.dino import background
+from coloc_dist.recipes.dino.discriminant import find_discriminant
 from coloc_dist.recipes.dino.probes import fit_probes, from_direction, label_patches, responses
 from coloc_dist.recipes.dino.tokens import PatchFeatures
-from coloc_dist.recipes.interface import Block
+from coloc_dist.recipes.interface import Block, Negatives
 from coloc_dist.workers import INLINE
 from jobs.box_head.drawings import log_uniform
 from jobs.box_head.views import View
 
-BOXED_MODELS, UNBOXED_MODELS = 24, 4  # for each class of the photos
+BOXED_MODELS, UNBOXED_MODELS = 24, 14  # for each class of the photos
 MIN_CONTRAST = 0.3  # of an LDA between the class and the rest; under it, it found something else
 
 
@@ -50,7 +51,7 @@ def class_models(label: str, views: Sequence[View]) -> list[ClassModel]:
         models = [_boxed(label, _some(views, count, rng), rng) for count in counts]
         large = [it for it in views if area(it.boxes[it.labels == label]).sum() > 0.05]
         for _ in range(UNBOXED_MODELS * (len(large) > 5)):
-            models += _unboxed(label, _some(large, rng.integers(15, 50), rng))
+            models += _unboxed(label, _some(large, rng.integers(8, 40), rng))
     # Some keep only their LDA, as a class has before any box is found.
     bare = [it for it in models if it.sources and rng.random() < 0.2]
     origin = np.zeros(len(models[0].probes) - 1)
@@ -78,10 +79,11 @@ def _boxed(label: str, views: Sequence[View], rng: Generator) -> ClassModel:
 def _unboxed(label: str, views: Sequence[View]) -> list[ClassModel]:
     nothing, count = [None] * len(views), len(views)
     arrays = [view.arrays for view in views]
-    block = Block(lambda: arrays, lambda: nothing, np.arange(count), np.ones(count), nothing, nothing)
-    model, _ = fit_discriminant([block], 0, 0, INLINE, suppress_person=label != "person")
-    found = [from_direction(direction, model["origin"]) for direction in model["directions"]]
-    return [ClassModel(it, set()) for it in found if _contrast(it, label, views) > MIN_CONTRAST]
+    groups, weights, sizes = np.arange(count), np.ones(count), np.ones((count, 2))
+    block = Block(lambda: arrays, lambda: nothing, groups, weights, nothing, nothing, sizes, None)
+    direction, _ = find_discriminant([block], Negatives(), 0, INLINE)
+    probes = from_direction(direction, background.load().mean)
+    return [ClassModel(probes, set())] if _contrast(probes, label, views) > MIN_CONTRAST else []
 
 
 def _contrast(probes: NDArray, label: str, views: Sequence[View]) -> float:

@@ -36,7 +36,9 @@ class Block(nn.Module):
         self.local = nn.Conv2d(WIDTH, WIDTH, 3, padding=1, groups=WIDTH)
         self.affinity = Affinity() if attends else None
         self.gather = nn.Linear(WIDTH + 4, WIDTH) if attends else None
-        self.mlp = nn.Sequential(nn.Linear(WIDTH, 2 * WIDTH), nn.ReLU(), nn.Linear(2 * WIDTH, WIDTH))
+        self.mlp = nn.Sequential(
+            nn.Linear(WIDTH, 2 * WIDTH), nn.ReLU(), nn.Linear(2 * WIDTH, WIDTH)
+        )
 
     def forward(self, x: Tensor, prior: Tensor, centres: Tensor, grid: torch.Size) -> Tensor:
         y = self.norms[0](x)

@@ -45,7 +45,9 @@ def train(views: Sequence[View], models: Models, steps: int) -> BoxHead:
         if step % 2:  # two grids go into each update
             torch.nn.utils.clip_grad_norm_(head.parameters(), 4)
             for optimiser in optimisers:
-                optimiser.param_groups[0]["lr"] = 2e-3 * min(step / 100, 1, 1.4 - 1.4 * step / steps)
+                optimiser.param_groups[0]["lr"] = 2e-3 * min(
+                    step / 100, 1, 1.4 - 1.4 * step / steps
+                )
                 optimiser.step()
                 optimiser.zero_grad()
         if step % 500 == 499:

@@ -111,7 +111,9 @@ def drawn_views(corpus: Corpus, family: int) -> list[View]:
     rng, views = default_rng([2, family]), []
     for number in range(FAMILY_SCENES):
         grid = _grid(rng)
-        pixels, boxes, kinds = scene(family, family >= SMALL_FAMILIES, rng, _size(grid), corpus.texture)
+        pixels, boxes, kinds = scene(
+            family, family >= SMALL_FAMILIES, rng, _size(grid), corpus.texture
+        )
         labels = np.array([f"drawn {family} {kind}" for kind in kinds], str)
         views.append(_view(pixels, boxes, labels, grid, f"drawn {family} {number}"))
     return views

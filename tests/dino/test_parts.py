@@ -1,13 +1,13 @@
 import cv2
 import numpy as np
 import pytest
+from coloc_dist.recipes.dino.flat_regions import flat_regions, suppress_halo
+from coloc_dist.recipes.dino.layout_features import layout_features, whitened
+from coloc_dist.recipes.dino.ncut import normalised_cut
 
 from coloc_dist.recipes.dino import background, extract, refine
 from coloc_dist.recipes.dino import constants as const
 from coloc_dist.recipes.dino.extract import CELLS
-from coloc_dist.recipes.dino.flat_regions import flat_regions, suppress_halo
-from coloc_dist.recipes.dino.layout_features import layout_features, whitened
-from coloc_dist.recipes.dino.ncut import normalised_cut
 from coloc_dist.recipes.dino.tokens import PatchFeatures
 from coloc_dist.settings import Settings
 from tests.dino.painted import DISTRACTOR, OBJECT, PaintedBackbone, boxes_at_random, paint

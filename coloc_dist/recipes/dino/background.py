@@ -38,6 +38,12 @@ def whitening(covariance: NDArray) -> NDArray:
     return np.linalg.inv(np.linalg.cholesky(covariance)).T
 
 
+@cache
+def generic_whitening() -> NDArray:
+    covariance = load().covariance
+    return whitening(covariance + const.RIDGE * np.eye(len(covariance), dtype=np.float32))
+
+
 def estimate(images: Sequence[PatchFeatures]) -> BackgroundStats:
     """Each cluster of patches is weighted by 1 / (photos that hold it).
 

@@ -1,18 +1,21 @@
-"""The class model: self-trained whitened LDA of the class's patches against generic ones.
+"""Fits a class's probes on boxes: the user's examples, and the surest that a first search finds."""
 
-A token's response, (token − origin) · direction, is about 1 on the object and 0 elsewhere.
-"""
-
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from coloc_dist.boxes import offsets_of
-from coloc_dist.recipes.dino import background, image_stats
+from coloc_dist.boxes import Boxes, area, iou, log_sides
+from coloc_dist.recipes.dino import background
 from coloc_dist.recipes.dino import constants as const
-from coloc_dist.recipes.dino.image_stats import stack
+from coloc_dist.recipes.dino.class_model import ClassModel
+from coloc_dist.recipes.dino.discriminant import find_discriminant
+from coloc_dist.recipes.dino.head import predict
+from coloc_dist.recipes.dino.probes import Patches, fit_probes, from_direction, label_patches, pool
+from coloc_dist.recipes.dino.propose import priors
+from coloc_dist.recipes.dino.pyramid import WHOLE, Pyramid, into, out_of
+from coloc_dist.recipes.dino.search import search
+from coloc_dist.recipes.dino.tokens import PatchFeatures
 from coloc_dist.recipes.interface import Arrays, Block, Negatives
 from coloc_dist.settings import Settings
 from coloc_dist.workers import Workers
@@ -21,146 +24,143 @@ from coloc_dist.workers import Workers
 def fit(
     blocks: Sequence[Block], negatives: Negatives, settings: Settings, workers: Workers
 ) -> Arrays:
-    """Fit with and without motion, and with and without people, as far as each is plausible.
-
-    Returns:
-        directions: `(2, 384)`. The *part* direction favours the object's most distinctive parts.
-            The *extent* direction responds evenly to all of it.
-        origin: the mean generic token.
-        breadth: the share of the extent direction in the mix that suits the object's size.
-        trust: the class's coherence, a factor on its scores. It is low for unlike objects.
-    """
+    """The arrays of a `ClassModel`."""
     blocks = _sample(blocks)
+    examples = _spread([[it is not None for it in b.examples] for b in blocks], const.MAX_EXAMPLES)
+    drawn = [
+        log_sides(block.examples[i], block.sizes[i])
+        for block, own in zip(blocks, examples, strict=True)
+        for i in own
+    ]
+    sides = np.concatenate(drawn).mean(axis=0) if drawn else np.zeros(2)
+    shared = {"settings": settings, "most": const.MAX_VIEWS // max(len(drawn), 1) + 1}
+    parts = [workers.persist(_label_examples, blocks, examples, **shared)] if drawn else []
+    evidence = np.sqrt(len(drawn) * sum(map(len, drawn)))
+    share = float(np.interp(evidence, const.ENOUGH_EXAMPLES, [0, 1]))
+    weights = [max(share, const.MIN_EXAMPLE_SHARE)] * len(parts)
 
-    def fit_at(motion_scale: float) -> Arrays:
-        train = partial(fit_discriminant, blocks, settings.noise, motion_scale, workers)
-        model, person_share = train(suppress_person=True)
-        is_person = float(np.interp(person_share, const.PERSON_SHARES, [0, 1]))
-        return _interpolate(is_person, lambda: model, lambda: train(suppress_person=False)[0])
-
-    motion = stack(workers.map(image_stats.motion_stats, blocks))
-    best_trust, example_trust = float(motion.trust.max()), motion.trust * motion.is_example
-    is_parked = np.interp(motion.moving_share, const.EXAMPLE_MOTION, [1, 0])
-    parked_share = float(example_trust @ is_parked / max(example_trust.sum(), 1))
-    is_mover = best_trust * max(1 - parked_share, 0)
-    return _interpolate(is_mover, lambda: fit_at(0), lambda: fit_at(1 / best_trust))
-
-
-def _interpolate(share: float, low: Callable[[], Arrays], high: Callable[[], Arrays]) -> Arrays:
-    """Between two models. One whose weight is 0 is not fitted.
-
-    A single fit with settings in between would not do: self-training converges to one or the other.
-    """
-    if share in (0, 1):
-        return high() if share else low()
-    first, second = low(), high()
-    return {name: array + share * (second[name] - array) for name, array in first.items()}
-
-
-def fit_discriminant(
-    blocks: Sequence[Block],
-    noise: float,
-    motion_scale: float,
-    workers: Workers,
-    suppress_person: bool,
-) -> tuple[Arrays, float]:
-    """Alternate between labelling the object's patches and fitting the LDA direction to them.
-
-    Returns a class model, and people's share of what responds before any are suppressed.
-    """
-    generic = background.load()
-    weights = np.concatenate([block.weights for block in blocks])
-    groups = np.unique(np.concatenate([b.groups for b in blocks]), return_inverse=True)[1]
-    is_example = np.array([boxes is not None for block in blocks for boxes in block.examples])
-    bounds = offsets_of([len(block) for block in blocks])[1:-1]
-    count = int(groups.max()) + 1
-    images = workers.persist(image_stats.prepare, blocks, groups=count, motion_scale=motion_scale)
-
-    initial = stack(workers.map(image_stats.initial_means, images))
-    context = np.average(initial.context, axis=0, weights=weights) - generic.mean
-    identity = np.eye(len(context))
-    covariance = generic.covariance + const.RIDGE * identity
-    shares = weights / weights.sum()
-    example_weight = is_example / (is_example.sum() + const.EXAMPLE_PSEUDOCOUNT)
-    if is_example.any():
-        shares = is_example / is_example.sum()  # the first estimate decides which object is found
-        distractors = sum(workers.map(image_stats.distractor_scatter, images))
-        covariance += const.DISTRACTOR_WEIGHT * example_weight.max() * distractors
-    targets = _leave_group_out(initial.salient - generic.salient_mean, shares, groups)
-
-    no_people = False
-    for iteration in range(const.ITERATIONS):
-        # The first estimate includes some context, so cancelling that would mute the object.
-        directions = np.split(_lda(covariance, targets, context * (iteration > 0)), bounds)
-        found = stack(workers.map(image_stats.find_object, images, directions, no_people=no_people))
-        inliers = weights * (found.peak >= np.quantile(found.peak, noise))
-        inliers /= inliers.sum()
-        shares = inliers * (1 - const.MAX_EXAMPLE_WEIGHT * example_weight.sum())
-        shares += const.MAX_EXAMPLE_WEIGHT * example_weight
-        targets = _leave_group_out(found.mean - generic.mean, shares, groups)
-        if iteration == const.PERSON_CHECK_ITERATION:
-            widespread = np.interp(inliers @ found.shows_people, const.PERSON_IMAGE_SHARES, [0, 1])
-            in_examples = found.person_share[is_example].mean() if is_example.any() else 0
-            person_share = max(inliers @ found.person_share * widespread, in_examples)
-            no_people = suppress_person
-            if not suppress_person:
-                covariance += (const.PERSON_RIDGE - const.RIDGE) * identity
-    cosine = inliers @ _whitened_cosines(found.mean - generic.mean, targets, covariance)
-
-    # The class's own background is added once. Each repeat would take more of the object for it.
-    by_block = np.split(inliers, bounds)
-    scatters = workers.map(image_stats.scatters, images, directions, by_block, no_people=no_people)
-    if outside_weight := sum(it.background_weight for it in scatters):
-        own = sum(it.background for it in scatters) / outside_weight
-        covariance += const.CLASS_BACKGROUND_WEIGHT * (own - generic.covariance)
-    target = inliers[None] @ found.mean - generic.mean
-    within = sum(it.within for it in scatters)
-    part = _lda(covariance, target, context)
-    extent = _lda(covariance + const.WITHIN_OBJECT_WEIGHT * within, target, context)
-    model = {
-        "directions": np.concatenate([part, extent]),
-        "origin": generic.mean,
-        "breadth": np.interp([inliers @ np.log(found.area)], np.log(const.EXTENT_AREAS), [0, 1]),
-        "trust": np.interp([cosine], const.COHERENCE_COSINES, [const.MIN_COHERENCE, 1]),
-    }
-    return model, float(person_share)
+    if share < 1:
+        direction, _ = find_discriminant(blocks, negatives, settings.noise, workers)
+        first = ClassModel(from_direction(direction, background.load().mean), sides)
+        unboxed = [b.weights * [it is None for it in b.examples] for b in blocks]
+        images = _spread(unboxed, const.SEARCHED_IMAGES)
+        if any(images):
+            parts.append(
+                workers.persist(_label_found, blocks, images, model=first, settings=settings)
+            )
+            weights.append(1 - sum(weights))
+    [probes] = workers.map(_fit_probes, [parts], [weights], [negatives.named])
+    model = ClassModel(probes, sides)
+    if drawn:
+        moments = sum(workers.map(_correction_moments, blocks, examples, model=model, **shared))
+        ridge = moments[:, :3] + const.CORRECTION_RIDGE * np.eye(3)
+        model = model._replace(correction=np.linalg.solve(ridge, moments[:, 3:]))
+    return model._asdict()
 
 
-def _leave_group_out(rows: NDArray, shares: NDArray, groups: NDArray) -> NDArray:
-    """For each image, the mean row of the other groups, or of all where there is no other.
-
-    A direction fitted on an image responds to whatever is peculiar to it, scenery included.
-    """
-    sums = np.zeros((groups.max() + 1, rows.shape[1]))
-    np.add.at(sums, groups, shares[:, None] * rows)
-    left = 1 - np.bincount(groups, shares)[groups, None]
-    total = sums.sum(axis=0)
-    return np.where(left > 1e-6, (total - sums[groups]) / np.maximum(left, 1e-6), total)
-
-
-def _lda(covariance: NDArray, targets: NDArray, context: NDArray) -> NDArray:
-    """C⁻¹ target for each, adjusted to respond with 1 to it and not positively to the context."""
-    solved = np.linalg.solve(covariance, np.vstack([targets, context]).T).T
-    directions, context_direction = solved[:-1], solved[-1]
-    excess = np.maximum(directions @ context, 0) / (context @ context_direction + 1e-9)
-    least = const.MIN_TARGET_RESPONSE * np.sum(targets * directions, axis=1, keepdims=True) + 1e-9
-    directions = directions - const.CONTEXT_WEIGHT * excess[:, None] * context_direction
-    directions /= np.maximum(np.sum(targets * directions, axis=1, keepdims=True), least)
-    return directions.astype(np.float32)
+def _fit_probes(
+    parts: list[list[list[Patches]]], weights: list[float], lacking: Block | None
+) -> NDArray:
+    pooled = [pool([it for own in part for it in own], w) for part, w in zip(parts, weights)]
+    if lacking:
+        none = np.zeros((0, 4))
+        own = [label_patches(PatchFeatures(it), none, none[:, 0]) for it in lacking.load()]
+        pooled.append(pool(own, const.NEGATIVES_SHARE))
+    return fit_probes(pooled, const.PENALTY)
 
 
-def _whitened_cosines(a: NDArray, b: NDArray, covariance: NDArray) -> NDArray:
-    whitening = background.whitening(covariance)
-    a, b = a @ whitening, b @ whitening
-    return np.sum(a * b, axis=1) / (np.linalg.norm(a, axis=1) * np.linalg.norm(b, axis=1) + 1e-9)
+def _label_examples(
+    block: Block, images: list[int], settings: Settings, most: int
+) -> list[Patches]:
+    return _label(block, _examples(block, images), settings, most)
+
+
+def _label_found(
+    block: Block, images: list[int], model: ClassModel, settings: Settings
+) -> list[Patches]:
+    """A box that may or may not be right gets a weight of 0, and so teaches nothing."""
+    found, motion = {}, block.motion()
+    for i, boxes in zip(images, search(block, images, model, settings), strict=True):
+        belief = priors(boxes, PatchFeatures(block.load()[i]), model, motion[i])
+        is_sure = belief > const.SURE
+        kept = is_sure | (boxes.score > const.UNSURE)
+        found[i] = Boxes.of(boxes.xyxy, boxes.score * is_sure)[kept]
+    return _label(block, found, settings, const.FOUND_VIEWS)
+
+
+def _examples(block: Block, images: list[int]) -> dict[int, Boxes]:
+    return {i: Boxes.of(block.examples[i], np.ones(len(block.examples[i]))) for i in images}
+
+
+def _label(
+    block: Block, boxed: Mapping[int, Boxes], settings: Settings, most: int
+) -> list[Patches]:
+    labelled = []
+    for i, window, features in _views(block, boxed, settings, most):
+        boxes = into(boxed[i].xyxy, window)
+        # A patch says little of an object that is smaller than it.
+        weights = boxed[i].score * np.minimum(area(boxes) * len(features.tokens) / 4, 1)
+        seen = area(boxes.clip(0, 1)) > 0
+        labelled.append(label_patches(features, boxes[seen], weights[seen]))
+    return labelled
+
+
+def _views(
+    block: Block, boxed: Mapping[int, Boxes], settings: Settings, most: int
+) -> Iterator[tuple[int, NDArray, PatchFeatures]]:
+    """Each image, and then up to `most` of the windows that a search for its boxes would open."""
+    windows = {}
+    for i, boxes in boxed.items():
+        yield i, WHOLE, PatchFeatures(block.load()[i])
+        pyramid, own = Pyramid(block.sizes[i], settings), [np.zeros((0, 4))]
+        for level in range(1, pyramid.depth + 1):
+            needs = boxes.score * pyramid.smallness(boxes.xyxy, level - 1)
+            visible = pyramid.span(boxes.xyxy, level) >= const.MIN_SPAN
+            own.append(
+                pyramid.cover(boxes.xyxy, needs * (visible | (level == pyramid.depth)), level)
+            )
+        every = np.concatenate(own)
+        windows[i] = every[np.linspace(len(every) - 1, 0, min(most, len(every)), dtype=int)]
+    views = map(PatchFeatures, block.zoom(windows, settings.zoom_patches))
+    yield from ((i, window, next(views)) for i in windows for window in windows[i])
+
+
+def _correction_moments(
+    block: Block, images: list[int], model: ClassModel, settings: Settings, most: int
+) -> NDArray:
+    """X'[X Y] of the regression from the head's boxes to the examples'. Each of those counts once."""
+    moments, examples = np.zeros((3, 7)), _examples(block, images)
+    found: dict[int, list[Boxes]] = {i: [] for i in images}
+    for i, window, features in _views(block, examples, settings, most):
+        each = predict(features, model.probes)
+        is_whole = ((each.xyxy > 0.02) & (each.xyxy < 0.98) | np.isclose(window, WHOLE)).all(axis=1)
+        found[i].append(Boxes.of(out_of(each.xyxy.clip(0, 1), window), each.score)[is_whole])
+    for i, true in examples.items():
+        boxes = Boxes.concatenate(found[i])
+        boxes = boxes[iou(boxes.xyxy, true.xyxy).max(axis=1) > const.MATCH_IOU]
+        match, weights = iou(boxes.xyxy, true.xyxy).argmax(axis=1), boxes.score**3
+        weights = weights / (np.bincount(match, weights, 1)[match] + 1e-9)
+        sides = np.tile(boxes.xyxy[:, 2:] - boxes.xyxy[:, :2], 2)
+        shifts = ((true.xyxy[match] - boxes.xyxy) / sides).clip(-0.7, 0.7)
+        cues = model.size_cues(boxes.xyxy, block.sizes[i])
+        moments += (weights * cues.T) @ np.hstack([cues, shifts])
+    return moments
+
+
+def _spread(weights: Sequence[Sequence[float]], most: int) -> list[list[int]]:
+    """For each block, its share of up to `most` images, evenly spread over their weight."""
+    ends = np.cumsum(np.concatenate(weights), dtype=float)
+    marks = (np.arange(most) + 0.5) / most * ends[-1]
+    chosen = np.isin(np.arange(len(ends)), np.searchsorted(ends, marks)) & (ends[-1] > 0)
+    parts = np.split(chosen, np.cumsum([len(it) for it in weights])[:-1])
+    return [np.flatnonzero(part).tolist() for part in parts]
 
 
 def _sample(blocks: Sequence[Block]) -> list[Block]:
     """Blocks evenly spread over the class's weight, and some that hold examples."""
-    most = const.MAX_BLOCKS
-    if len(blocks) <= most:
+    if len(blocks) <= const.MAX_BLOCKS:
         return list(blocks)
-    ends = np.cumsum([block.weights.sum() for block in blocks])
-    spread = np.searchsorted(ends, (np.arange(most) + 0.5) / most * ends[-1])
-    with_examples = [i for i, b in enumerate(blocks) if any(it is not None for it in b.examples)]
-    return [blocks[i] for i in sorted({*spread.tolist(), *with_examples[:most]})]
+    [spread] = _spread([[block.weights.sum() for block in blocks]], const.MAX_BLOCKS)
+    taught = [any(it is not None for it in block.examples) for block in blocks]
+    [with_examples] = _spread([taught], const.MAX_EXAMPLES)
+    return [blocks[i] for i in sorted({*spread, *with_examples})]

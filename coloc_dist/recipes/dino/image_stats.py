@@ -55,15 +55,8 @@ class InitialMeans(NamedTuple):
 class ObjectStats(NamedTuple):
     mean: Column  # token
     peak: Column  # response
-    area: Column  # as a share of the image
     person_share: Column  # of the object
     shows_people: Column  # in [0, 1], anywhere in the image
-
-
-class Scatters(NamedTuple):
-    within: NDArray  # of objects' tokens, each about its object's mean
-    background: NDArray  # of the other tokens, about the generic mean
-    background_weight: float
 
 
 def stack(blocks: Sequence[list[Row]]) -> Row:
@@ -151,35 +144,31 @@ def find_object(
     rows = []
     for image, direction in zip(images, directions, strict=True):
         features = PatchFeatures(image.arrays)
-        mask, weights, peak = _pseudo_labels(image, features, direction, no_people)
+        _, weights, peak = _pseudo_labels(image, features, direction, no_people)
         mean, person_share = features.mean_token(weights), weights @ image.person_mask
         shows_people = min(image.person_mask.mean() / const.PERSON_AREA, 1)
-        rows.append(ObjectStats(mean, peak, np.mean(mask), person_share, shows_people))
+        rows.append(ObjectStats(mean, peak, person_share, shows_people))
     return rows
 
 
-def scatters(
+def background_scatter(
     images: Sequence[TrainingImage], directions: NDArray, shares: NDArray, no_people: bool
-) -> Scatters:
+) -> tuple[NDArray, float]:
+    """Of the tokens off the object, about the generic mean; and their total weight."""
     origin = background.load().mean
-    within, outside = np.zeros((2, len(origin), len(origin)), np.float32)
-    outside_weight = 0.0
+    scatter, total = np.zeros((len(origin), len(origin)), np.float32), 0.0
     for image, direction, share in zip(images, directions, shares.tolist(), strict=True):
         features = PatchFeatures(image.arrays)
-        mask, weights, _ = _pseudo_labels(image, features, direction, no_people)
-        on, off, mean = mask > 0, mask < 1, features.mean_token(weights)
-        parts = (features.tokens[on] - mean) * np.sqrt(share * weights[on])[:, None]
-        rest = (features.tokens[off] - origin) * np.sqrt(share * (1 - mask[off]))[:, None]
-        within += parts.T @ parts
-        outside += rest.T @ rest
-        outside_weight += share * float(np.sum(1 - mask))
-    return Scatters(within, outside, outside_weight)
+        weights = share * (1 - _pseudo_labels(image, features, direction, no_people).mask)
+        rows = (features.tokens[weights > 0] - origin) * np.sqrt(weights[weights > 0])[:, None]
+        scatter, total = scatter + rows.T @ rows, total + float(weights.sum())
+    return scatter, total
 
 
 def _pseudo_labels(
     image: TrainingImage, features: PatchFeatures, direction: NDArray, no_people: bool
 ) -> PseudoLabels:
-    [heatmap] = features.heatmaps(direction[None], background.load().mean)
+    heatmap = features.tokens @ direction - background.load().mean @ direction
     level = const.EXAMPLE_LEVEL if image.is_example else const.OBJECT_LEVEL
     mask, weights = np.zeros((2, len(heatmap)), np.float32)
     trust = image.motion_trust * mover_likeness(heatmap, image.with_motion.allowed)

@@ -5,7 +5,6 @@ its box a patch lies: x, y, x² and y² from the middle. The box head reads thei
 """
 
 from collections.abc import Sequence
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -38,9 +37,7 @@ def label_patches(features: PatchFeatures, boxes: NDArray, weights: NDArray) -> 
     patches = len(features.tokens)
     if not len(boxes):
         return Patches(features.tokens, np.zeros(patches), np.ones(patches), np.zeros((patches, 2)))
-    coverage = features.coverage(boxes)
-    low, high = boxes[:, None, :2], boxes[:, None, 2:]
-    position = np.clip((2 * features.centres - low - high) / np.maximum(high - low, 1e-6), -1, 1)
+    coverage, position = features.coverage(boxes), features.positions(boxes)
     inside = coverage**2 * np.exp(-const.CENTRE_WEIGHT * (position**2).sum(axis=2))
     inside *= weights[:, None] / np.sqrt(inside.sum(axis=1, keepdims=True) + 1)
     negative = np.maximum(1 - 4 * coverage.max(axis=0), 0)
@@ -48,16 +45,30 @@ def label_patches(features: PatchFeatures, boxes: NDArray, weights: NDArray) -> 
     return Patches(features.tokens, inside[owner], negative, position[owner])
 
 
+def pool(parts: Sequence[Patches], weight: float) -> Patches:
+    """The object's patches weigh `weight` in all, and so do the background's.
+
+    Of many patches a sample is kept, in which heavier ones are likelier.
+    """
+    tokens, positive, negative, position = map(np.concatenate, zip(*parts, strict=True))
+    positive, negative = (weight * it / (it.sum() + 1e-9) for it in (positive, negative))
+    chance = np.minimum((positive + negative) / weight * const.POOLED_PATCHES, 1)
+    kept = np.random.default_rng(0).random(len(chance)) < chance
+    chance = chance[kept]
+    return Patches(tokens[kept], positive[kept] / chance, negative[kept] / chance, position[kept])
+
+
 def fit_probes(parts: Sequence[Patches], penalty: float) -> NDArray:
     """`(385, PROBES)`: the weights, and then the biases. `penalty` is the logistic regression's."""
     tokens, positive, negative, position = (
         np.concatenate(column, dtype=np.float32) for column in zip(*parts, strict=True)
     )
-    origin, whitening = background.load().mean, _whitening()
+    origin, whitening = background.load().mean, background.generic_whitening()
     # One patch at the generic mean stands in for background where the boxes leave none.
     points = np.vstack([(tokens - origin) @ whitening, np.zeros_like(origin)])
     positive = np.append(positive, np.float32(0)) / positive.sum()
-    negative = np.append(negative, np.float32(1)) / (negative.sum() + 1)
+    negative = np.append(negative, np.float32(1e-4))
+    negative /= negative.sum()
     on = np.flatnonzero(positive)
     targets = np.hstack([position[on], position[on] ** 2 - 1 / 3])
     probes = np.column_stack(
@@ -85,12 +96,6 @@ def responses(tokens: NDArray, probes: NDArray) -> NDArray:
     maps[:, 1] = expit(maps[:, 1])
     maps[:, 2:] *= maps[:, 1:2]
     return maps
-
-
-@cache
-def _whitening() -> NDArray:
-    covariance = background.load().covariance
-    return background.whitening(covariance + const.RIDGE * np.eye(len(covariance), dtype="f4"))
 
 
 def _moments(points: NDArray, weights: NDArray) -> tuple[NDArray, NDArray]:

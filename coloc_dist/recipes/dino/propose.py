@@ -1,62 +1,77 @@
-"""Each image's candidates: the boxes that the search finds, with priors, scores and features."""
+"""Each image's boxes: all that the search finds, of which the best enter the joint choice."""
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
 
 from coloc_dist.boxes import Boxes, area, iou
-from coloc_dist.nms import nms
 from coloc_dist.recipes.dino import constants as const
-from coloc_dist.recipes.dino.layout_features import layout_features, whitened
-from coloc_dist.recipes.dino.search import raw_prior, search, search_window, zoom_window
-from coloc_dist.recipes.dino.tokens import PatchFeatures
+from coloc_dist.recipes.dino.box_features import appearances, box_features, layouts
+from coloc_dist.recipes.dino.class_model import ClassModel
+from coloc_dist.recipes.dino.probes import responses
+from coloc_dist.recipes.dino.search import search
+from coloc_dist.recipes.dino.tokens import PatchFeatures, mover_likeness
 from coloc_dist.recipes.interface import Arrays, Block, Features, Proposal
 from coloc_dist.settings import Settings
 
 
 def propose(block: Block, class_model: Arrays, settings: Settings) -> Proposal:
-    found, evidence, embeddings, windows = [], [], [], {}
-    for image, (arrays, motion) in enumerate(zip(block.load(), block.motion(), strict=True)):
-        features = PatchFeatures(arrays)
-        found.append(search(features, class_model, motion))
-        part, _ = features.heatmaps(class_model["directions"], class_model["origin"])
-        evidence.append(np.sort(part)[-const.EVIDENCE_PATCHES :].mean())
-        salient = features.attention @ features.tokens
+    model = ClassModel.read(class_model)
+    searched = search(block, list(range(len(block))), model, settings)
+    candidates, detections, shapes, looks, evidence, embeddings = [], [], [], [], [], []
+    for i, (found, arrays, motion) in enumerate(
+        zip(searched, block.load(), block.motion(), strict=True)
+    ):
+        features, given = PatchFeatures(arrays), block.given[i]
+        heatmap = responses(features.tokens, model.probes)[:, 0]
+        evidence.append(np.sort(heatmap)[-const.EVIDENCE_PATCHES :].mean())
+        salient = features.mean_token(features.attention)
         embeddings.append(salient / np.linalg.norm(salient))
-        window = zoom_window(found[-1], features.grid)
-        if area(window) < settings.zoom_area and block.given[image] is None:
-            windows[image] = window
-    zoomed = block.zoom({i: it[None] for i, it in windows.items()}, settings.zoom_patches)
-    for image, features in zip(windows, map(PatchFeatures, zoomed), strict=True):
-        found[image] = search_window(found[image], windows[image], features, class_model)
-
-    candidates, layouts = [], []
-    for own, given, arrays in zip(found, block.given, block.load(), strict=True):
         if given is None:
-            kept = own[nms(own.xyxy, _prior(own.xyxy, own), const.NMS_IOU)[: settings.candidates]]
-            xyxy, layout = kept.xyxy, kept.data["layout"]
+            prior = priors(found, features, model, motion)
+            order = np.argsort(-prior, kind="stable")
+            boxes, prior = found[order], prior[order[: settings.candidates]]
         else:
-            xyxy, layout = given, layout_features(PatchFeatures(arrays), class_model, given)
-        candidates.append(_rate(xyxy, own, class_model["trust"]))
-        layouts.append(layout)
-    box_features = Features(whitened(np.concatenate(layouts)))
-    image_features = Features(np.array(embeddings))
-    return Proposal(Boxes.concatenate(candidates), np.array(evidence), box_features, image_features)
+            boxes = _rated(given, found, features)
+            prior = priors(boxes, features, model, motion)
+            if block.examples[i] is not None:
+                wrong = found[iou(found.xyxy, given).max(axis=1) < const.NMS_IOU]
+                boxes = Boxes.concatenate([boxes, wrong])
+        first = boxes[: len(prior)]
+        candidates.append(Boxes.of(first.xyxy, first.score, prior=prior))
+        detections.append(Boxes.of(boxes.xyxy, boxes.score))
+        shapes.append(layouts(first.data["features"]))
+        looks.append(appearances(boxes.data["features"]))
+    return Proposal(
+        Boxes.concatenate(candidates),
+        np.array(evidence),
+        Features(np.concatenate(shapes)),
+        Features(np.array(embeddings)),
+        Boxes.concatenate(detections),
+        np.concatenate(looks),
+    )
 
 
-def _prior(xyxy: NDArray, found: Boxes) -> NDArray:
-    """Each found box votes for the boxes that nearly coincide with it."""
-    votes = raw_prior(found)
-    support = iou(xyxy, found.xyxy) ** const.SUPPORT_POWER @ (votes / votes.max()) + 1e-9
-    return support / support.max()
+def priors(
+    boxes: Boxes, features: PatchFeatures, model: ClassModel, motion: NDArray | None
+) -> NDArray:
+    """In (0, 1], relative to the best. What moves is favoured, as far as it looks like the class."""
+    prior = boxes.score * area(boxes.xyxy) ** const.AREA_POWER + 1e-9
+    moving = features.moving(motion)
+    if trust := float(moving.max()):
+        focus = (const.STATIC_WEIGHT + moving / trust) / (const.STATIC_WEIGHT + 1)
+        trust *= mover_likeness(responses(features.tokens, model.probes)[:, 0], focus)
+        coverage = features.coverage(boxes.xyxy) + 1e-9
+        prior = prior * (coverage @ focus / coverage.sum(axis=1)) ** trust
+    return prior / prior.max()
 
 
-def _rate(xyxy: NDArray, found: Boxes, class_coherence: NDArray) -> Boxes:
-    """Score any boxes, the user's too, by the found boxes that they overlap."""
-    overlap = iou(xyxy, found.xyxy)
-    size, strength = (found.data[name][overlap.argmax(axis=1)] for name in ("size", "strength"))
-    objectness = expit(const.MATCH_SLOPE * (overlap - const.MATCH_IOU)) @ found.score
-    cues = np.log(objectness + const.OBJECTNESS_FLOOR), strength, np.log(size)
-    score = expit(np.dot(const.SCORE_WEIGHTS, cues) + const.SCORE_OFFSET)
-    instance = score > const.MIN_INSTANCE_SCORE
-    return Boxes.of(xyxy, score * class_coherence, prior=_prior(xyxy, found), instance=instance)
+def _rated(given: NDArray, found: Boxes, features: PatchFeatures) -> Boxes:
+    """The user's boxes, scored by the found boxes that they overlap."""
+    score = (iou(given, found.xyxy) ** 2 * found.score).max(axis=1)
+    match = iou(given, found.xyxy).argmax(axis=1)
+    # A small box takes the features of its match, which was seen at a better resolution.
+    is_match = iou(given, found.xyxy).max(axis=1) > const.VOTE_IOU
+    own = np.where(
+        is_match[:, None, None], found.data["features"][match], box_features(features, given)
+    )
+    return Boxes.of(given, score, features=own)

@@ -1,90 +1,80 @@
-"""The boxes that an image, or a zoom window on it, suggests."""
+"""Finds a class's objects from coarse to fine: a window is opened only where small ones show."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 from numpy.typing import NDArray
 
-from coloc_dist.boxes import Boxes, area, intersection
+from coloc_dist.boxes import Boxes
+from coloc_dist.nms import discount_nested, vote
 from coloc_dist.recipes.dino import constants as const
-from coloc_dist.recipes.dino.layout_features import layout_features
-from coloc_dist.recipes.dino.ncut import region_tree
-from coloc_dist.recipes.dino.refine import colour_weights, refined_box
-from coloc_dist.recipes.dino.tokens import PatchFeatures, mover_likeness
-from coloc_dist.recipes.interface import Arrays
+from coloc_dist.recipes.dino.box_features import box_features
+from coloc_dist.recipes.dino.class_model import ClassModel
+from coloc_dist.recipes.dino.head import predict
+from coloc_dist.recipes.dino.pyramid import NO_WINDOWS, WHOLE, Pyramid, out_of
+from coloc_dist.recipes.dino.tokens import PatchFeatures
+from coloc_dist.recipes.interface import Block
+from coloc_dist.settings import Settings
+
+BATCH_PIXELS = 2**25  # of the images searched together; more means fewer shards, and more memory
 
 
-def search(features: PatchFeatures, class_model: Arrays, motion: NDArray | None) -> Boxes:
-    """What moves is favoured, as far as it looks like the class.
-
-    A box's `score` is its objectness: the probability that it holds one whole object. In `data`,
-    `size` counts its patches in focus, `strength` is their mean response, and `layout` its feature.
-    """
-    moving = features.moving(motion)
-    trust = float(moving.max())
-    if not trust:
-        return _search(features, class_model, np.ones_like(moving))
-    focus = (const.STATIC_WEIGHT + moving / trust) / (const.STATIC_WEIGHT + 1)
-    part, _ = features.heatmaps(class_model["directions"], class_model["origin"])
-    return _search(features, class_model, focus, trust * mover_likeness(part, focus))
+def search(
+    block: Block, images: Sequence[int], model: ClassModel, settings: Settings
+) -> Iterator[Boxes]:
+    """For each of a block's `images`, its boxes, best first, with their `data["features"]`."""
+    batch_of = np.cumsum(block.sizes[images].prod(axis=1)) // BATCH_PIXELS
+    for batch in np.unique(batch_of):
+        yield from _search(block, np.compress(batch_of == batch, images).tolist(), model, settings)
 
 
 def _search(
-    features: PatchFeatures, class_model: Arrays, focus: NDArray, trust: float = 1.0
-) -> Boxes:
-    """`focus`, `(patches,)` with a peak of 1, favours some patches. A `trust` of 0 ignores it."""
-    heatmaps = features.heatmaps(class_model["directions"], class_model["origin"])
-    diffused = heatmaps @ features.affinity / features.affinity.sum(axis=0)
-    part, extent = heatmaps + const.SMOOTHING * (diffused - heatmaps)
-    mixed = part + class_model["breadth"] * (extent - part)
-    passes = (mixed, const.LEVEL, 1.0), (extent, const.LOW_LEVEL, const.LOW_LEVEL_DISCOUNT)
-    weights, counted = colour_weights(features.colours.astype(np.float32)), focus**trust
-    rows = []
-    for heatmap, level, discount in passes:
-        relative = _relative_to_peak(heatmap, focus, trust)
-        for patches, objectness in region_tree(features, relative, level):
-            own = np.where(relative < level, relative, 0)  # without the other objects
-            own[patches] = relative[patches]
-            box = refined_box(own.reshape(features.grid), patches, weights, level)
-            rows.append((box, discount * objectness, counted[patches].sum(), part[patches].mean()))
-    xyxy, score, size, strength = map(np.array, zip(*rows, strict=True))
-    layout = layout_features(features, class_model, xyxy)
-    return Boxes.of(xyxy, score, size=size, strength=strength, layout=layout)
+    block: Block, images: Sequence[int], model: ClassModel, settings: Settings
+) -> list[Boxes]:
+    pyramids, arrays = {i: Pyramid(block.sizes[i], settings) for i in images}, block.load()
+    latest = {i: [_detect(PatchFeatures(arrays[i]), WHOLE, model, block.sizes[i])] for i in images}
+    found = {i: [*latest[i]] for i in images}
+    for level in count(1):
+        if level > max(it.depth for it in pyramids.values()):
+            break
+        windows = {i: _next_windows(latest[i], pyramids[i], level, model) for i in images}
+        views = map(PatchFeatures, block.zoom(windows, settings.zoom_patches))
+        for i in images:
+            latest[i] = [_detect(next(views), it, model, block.sizes[i]) for it in windows[i]]
+            found[i] += latest[i]
+    return [_merge(found[i]) for i in images]
 
 
-def _relative_to_peak(heatmap: NDArray, focus: NDArray, trust: float) -> NDArray:
-    """The peak in focus becomes 1, so that an image without the object still gets a box."""
-    peak = heatmap[focus >= const.PEAK_FOCUS].max()
-    peak += np.float32(1 - trust) * (heatmap.max() - peak)
-    return heatmap / peak if peak > const.MIN_PEAK else heatmap - peak + 1
+def _next_windows(seen: list[Boxes], pyramid: Pyramid, level: int, model: ClassModel) -> NDArray:
+    """From what the level before has seen."""
+    first = pyramid.first_level(model.sides)
+    if level == first:
+        return pyramid.tiles(level)
+    if level < first or not seen:
+        return NO_WINDOWS
+    boxes = Boxes.concatenate(seen)
+    needs = boxes.data["presence"] ** const.NEED_POWER * pyramid.smallness(boxes.xyxy, level - 1)
+    return pyramid.cover(boxes.xyxy, needs, level)
 
 
-def raw_prior(found: Boxes) -> NDArray:
-    """In proportion to the probability that each box is the image's best."""
-    size, strength = found.data["size"], found.data["strength"]
-    strength = strength.clip(-const.MAX_STRENGTH, const.MAX_STRENGTH)
-    return found.score * size**const.SIZE_POWER * np.exp(const.STRENGTH_WEIGHT * strength)
+def _detect(features: PatchFeatures, window: NDArray, model: ClassModel, size: NDArray) -> Boxes:
+    """The distinct boxes of one view, in fractions of the image. There is at least one."""
+    each = predict(features, model.probes)
+    each = each[each.score >= min(const.MIN_SCORE, each.score.max())]
+    boxes = vote(replace(each, xyxy=each.xyxy.clip(0, 1)), const.NMS_IOU, const.VOTE_IOU)
+    reaches = abs(boxes.xyxy - WHOLE) * np.tile(features.grid[::-1], 2) < 0.5
+    is_cut = (reaches & ~np.isclose(window, WHOLE)).any(axis=1)
+    return Boxes.of(
+        model.corrected(out_of(boxes.xyxy, window), size),
+        boxes.score * np.where(is_cut, const.CUT_DISCOUNT, 1),
+        presence=boxes.data["presence"],
+        features=box_features(features, boxes.xyxy),
+    )
 
 
-def zoom_window(found: Boxes, grid: tuple[int, int]) -> NDArray:
-    """The best box, with a margin."""
-    box = found.xyxy[raw_prior(found).argmax()]
-    centre = (box[:2] + box[2:]) / 2
-    reach = const.ZOOM_SCALE * (box[2:] - centre) + const.ZOOM_PADDING / np.array(grid[::-1])
-    return np.clip(np.concatenate([centre - reach, centre + reach]), 0, 1)
-
-
-def search_window(
-    coarse: Boxes, window: NDArray, features: PatchFeatures, class_model: Arrays
-) -> Boxes:
-    """Add to the `coarse` boxes those in their zoom window, which `features` describes."""
-    origin, size = np.tile(window[:2], 2), np.tile(window[2:] - window[:2], 2)
-    [best] = features.coverage((coarse.xyxy[[raw_prior(coarse).argmax()]] - origin) / size)
-    focus = const.OFF_BOX_WEIGHT + (1 - const.OFF_BOX_WEIGHT) * best / max(best.max(), 1e-9)
-    fine = _search(features, class_model, focus)
-    cut_sides = ((fine.xyxy == [0, 0, 1, 1]) & (window != [0, 0, 1, 1])).sum(axis=1)
-    xyxy = np.clip(origin + fine.xyxy * size, 0, 1)
-    fine = replace(fine, xyxy=xyxy, score=fine.score * const.TRUNCATION_DISCOUNT**cut_sides)
-    inside = intersection(coarse.xyxy, window[None])[:, 0] > const.INSIDE_WINDOW * area(coarse.xyxy)
-    coarse = replace(coarse, score=coarse.score * np.where(inside, const.COARSE_BOX_DISCOUNT, 1))
-    return Boxes.concatenate([fine, coarse])[:]  # as the boxes of one image
+def _merge(views: list[Boxes]) -> Boxes:
+    boxes = vote(Boxes.concatenate(views), const.NMS_IOU, const.VOTE_IOU)
+    boxes = replace(boxes, score=discount_nested(boxes.xyxy, boxes.score))
+    return boxes[np.argsort(-boxes.score, kind="stable")]

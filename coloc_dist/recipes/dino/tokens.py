@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from coloc_dist.recipes.dino import constants as const
 from coloc_dist.recipes.dino.extract import CELLS, LINKS
-from coloc_dist.recipes.dino.flat_regions import flat_regions, suppress_halo
 from coloc_dist.recipes.interface import Arrays
 
 
@@ -31,11 +30,6 @@ class PatchFeatures:
         tokens /= np.sqrt(np.einsum("ij,ij->i", tokens, tokens))[:, None]
         return tokens
 
-    @property
-    def centres(self) -> NDArray:
-        """`(patches, 2)`: x and y, in fractions of the image."""
-        return (np.indices(self.grid).reshape(2, -1).T[:, ::-1] + 0.5) / self.grid[::-1]
-
     @cached_property
     def attention(self) -> NDArray:
         """`(patches,)`, positive and summing to 1."""
@@ -55,15 +49,6 @@ class PatchFeatures:
         """`(rows × CELLS, columns × CELLS, 3)`."""
         return self.arrays["colours"].reshape(self.grid[0] * CELLS, -1, 3)
 
-    @cached_property
-    def _flat_regions(self) -> NDArray:
-        return flat_regions(self.colours, CELLS)
-
-    def heatmaps(self, directions: NDArray, origin: NDArray) -> NDArray:
-        """`(directions, patches)`: each token's response, (token − origin) · direction."""
-        responses = directions @ self.tokens.T - (directions @ origin)[:, None]
-        return np.stack([suppress_halo(heatmap, self._flat_regions) for heatmap in responses])
-
     def head_inputs(self, maps: NDArray) -> tuple[NDArray, ...]:
         """What the box head takes, given the `(patches, probes)` responses to a class."""
         colours, maps = self.colours.astype(np.float32), maps.reshape(*self.grid, -1)
@@ -77,6 +62,13 @@ class PatchFeatures:
         rows, columns = self.grid
         down, across = _coverage(boxes[:, 1::2], rows), _coverage(boxes[:, ::2], columns)
         return (down[:, :, None] * across[:, None, :]).reshape(len(boxes), -1)
+
+    def positions(self, boxes: NDArray) -> NDArray:
+        """`(boxes, patches, 2)`: x and y of each patch's centre in each box, from -1 to 1."""
+        centres = (np.indices(self.grid).reshape(2, -1).T[:, ::-1] + 0.5) / self.grid[::-1]
+        low, high = boxes[:, None, :2], boxes[:, None, 2:]
+        positions = (2 * centres - low - high) / np.maximum(high - low, 1e-6)
+        return positions.clip(-1, 1).astype(np.float32)
 
     def moving(self, motion: NDArray | None) -> NDArray:
         """`(patches,)`: a motion map on this grid. It keeps its peak, which is the trust in it."""

@@ -27,9 +27,8 @@ def propose(block: Block, class_model: Arrays, settings: Settings) -> Proposal:
     prior = prior.clip(MIN_PRIOR, 1)
     likeness = features @ class_model["typical"]
     score = prior**PRIOR_POWER * ((1 + likeness.clip(-1, 1)) / 2) ** 2
-    instance = np.zeros(len(prior), bool)  # a runner-up off the chosen box is mostly clutter
     return Proposal(
-        replace(boxes, score=score, data={"prior": prior, "instance": instance}),
+        replace(boxes, score=score, data={"prior": prior}),
         np.add.reduceat(prior * likeness, starts) / np.add.reduceat(prior, starts),
         Features(features),
         Features(describe(maps, Boxes.concatenate([WHOLE_IMAGE] * len(maps)), settings.words)),

@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from numpy.typing import NDArray
 
@@ -16,21 +17,24 @@ NUMERICS = "int8-2"
 
 class Encoder:
     def __init__(self, weights: Weights) -> None:
-        import onnxruntime
-
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.enable_mem_pattern = False  # it would keep a plan for every grid shape
         # The graph is already fused, so the optimiser would only slow the start.
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        self.session = onnxruntime.InferenceSession(
-            converted(weights), options, ["CPUExecutionProvider"]
-        )
+        self.session = session(converted(weights), optimise=False)
 
     def __call__(self, images: Iterable[NDArray]) -> Iterator[Encoded]:
         for pixels in images:
             yield Encoded.of(pixels, *self.session.run(None, inputs(pixels)))
+
+
+def session(model: bytes, optimise: bool) -> Any:
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.enable_mem_pattern = False  # it would keep a plan for every grid shape
+    if not optimise:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
 
 
 def converted(weights: Weights) -> bytes:
