@@ -73,7 +73,7 @@ class BoxHead(nn.Module):
         """The inputs are those of `PatchFeatures`, batched; `maps` is `(batch, rows, columns, 6)`.
 
         Returns, for each patch: a box in patches; the logits that the box is right and that the
-        patch is on the class; its hidden features; its first guess of the box; and the log
+        patch is on the class; its first guess of the box; and the log
         weights that it gives the other patches.
         """
         grid = maps.shape[1:3]
@@ -104,8 +104,7 @@ class BoxHead(nn.Module):
             doubt = (sums[..., 8:] / sums[..., :4] - boxes**2).clamp(min=0) / size**2
             cues = [size.log(), ((boxes - points) / size).clamp(-2, 2), (doubt + 1e-3).log() / 3]
         judged = torch.cat([x, weights.detach() @ x, torch.cat(cues, 2).detach().to(x.dtype)], 2)
-        hidden = self.judge[:2](judged)
-        return boxes, self.judge[2](hidden).float(), hidden, guess, together
+        return boxes, self.judge(judged).float(), guess, together
 
 
 def _flat(image: Tensor) -> Tensor:

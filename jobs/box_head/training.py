@@ -13,7 +13,8 @@ from torch.nn import functional as F
 
 from coloc_dist.boxes import area
 from coloc_dist.recipes.dino import background
-from coloc_dist.recipes.dino.probes import responses
+from coloc_dist.recipes.dino.head import INPUTS
+from coloc_dist.recipes.dino.probes import PROBES, responses
 from coloc_dist.recipes.dino.tokens import PatchFeatures
 from jobs.box_head.episodes import ClassModel
 from jobs.box_head.network import BoxHead
@@ -21,7 +22,6 @@ from jobs.box_head.views import View
 
 BATCH = 8
 ABSENT = 0.06  # share of episodes whose class is not in the view
-INPUTS = ["tokens", "affinity", "attention", "colours", "maps"]
 Models = Mapping[str, Sequence[ClassModel]]
 
 
@@ -103,7 +103,7 @@ def overlaps(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
 
 def losses(outputs: Sequence[Tensor], truth: Tensor, grid: torch.Size) -> Tensor:
     """Task-aligned assignment: a patch answers for the box around it that it predicts best."""
-    boxes, logits, _, guess, together = outputs
+    boxes, logits, guess, together = outputs
     with torch.no_grad():
         centres = torch.cartesian_prod(*map(torch.arange, grid)).flip(1)[None, :, None] + 0.5
         low, high = truth[:, None].split(2, -1)
@@ -143,13 +143,13 @@ class _Shipped(torch.nn.Module):
         self.head = head
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        return tuple(it[0] for it in self.head(*(it[None] for it in inputs))[:3])
+        return tuple(it[0] for it in self.head(*(it[None] for it in inputs))[:2])
 
 
 def export(head: BoxHead, view: View, path: Path) -> None:
     """As ONNX, for one image of any grid."""
     features = PatchFeatures(view.arrays)
-    inputs = features.head_inputs(np.zeros((len(features.tokens), 6), np.float32))
+    inputs = features.head_inputs(np.zeros((len(features.tokens), PROBES), np.float32))
     axes = [["patches"], ["patches"] * 2, ["patches"], ["height", "width"], ["rows", "columns"]]
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
@@ -158,6 +158,6 @@ def export(head: BoxHead, view: View, path: Path) -> None:
             path,
             dynamo=False,
             input_names=INPUTS,
-            output_names=["boxes", "logits", "hidden"],
+            output_names=["boxes", "logits"],
             dynamic_axes={it: dict(enumerate(own)) for it, own in zip(INPUTS, axes, strict=True)},
         )

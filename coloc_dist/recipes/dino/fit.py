@@ -36,20 +36,20 @@ def fit(
     shared = {"settings": settings, "most": const.MAX_VIEWS // max(len(drawn), 1) + 1}
     parts = [workers.persist(_label_examples, blocks, examples, **shared)] if drawn else []
     evidence = np.sqrt(len(drawn) * sum(map(len, drawn)))
-    share = float(np.interp(evidence, const.ENOUGH_EXAMPLES, [0, 1]))
-    weights = [max(share, const.MIN_EXAMPLE_SHARE)] * len(parts)
-
-    if share < 1:
-        direction, _ = find_discriminant(blocks, negatives, settings.noise, workers)
-        first = ClassModel(from_direction(direction, background.load().mean), sides)
-        unboxed = [b.weights * [it is None for it in b.examples] for b in blocks]
-        images = _spread(unboxed, const.SEARCHED_IMAGES)
-        if any(images):
-            parts.append(
-                workers.persist(_label_found, blocks, images, model=first, settings=settings)
-            )
-            weights.append(1 - sum(weights))
+    direction, _ = find_discriminant(blocks, negatives, settings.noise, workers)
+    first = ClassModel(from_direction(direction, background.load().mean), sides)
+    weights = [evidence] * len(parts)
+    unboxed = [b.weights * [it is None for it in b.examples] for b in blocks]
+    images = _spread(unboxed, const.SEARCHED_IMAGES)
+    if any(images) and const.FOUND_WEIGHT:
+        parts.append(workers.persist(_label_found, blocks, images, model=first, settings=settings))
+        weights.append(const.FOUND_WEIGHT)
+    weights = [it / sum(weights) for it in weights]
     [probes] = workers.map(_fit_probes, [parts], [weights], [negatives.named])
+    if drawn:
+        share = const.MIX / (const.MIX + evidence)
+        probes[:, 0] += share * (first.probes[:, 0] - probes[:, 0])
+        probes[-1, 5] += 1e-6 * const.MIX
     model = ClassModel(probes, sides)
     if drawn:
         moments = sum(workers.map(_correction_moments, blocks, examples, model=model, **shared))

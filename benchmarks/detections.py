@@ -1,0 +1,57 @@
+"""Scores any detector's boxes in one way, so that ours and a peer's can be compared."""
+
+import csv
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from coloc_dist.boxes import iou
+from coloc_dist.evaluation.metrics import average_precision, found_instances
+
+Key = tuple[str, str]
+"""A label, and the name of an image filed under it."""
+Detections = dict[Key, NDArray]
+"""`(boxes, 5)`: corners in pixels, and a score. An image's first box is its answer for CorLoc."""
+NOTHING = np.zeros((0, 5))
+
+
+def read_csv(table: Path) -> list[dict]:
+    with table.open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def detections_of(rows: Iterable[dict]) -> Detections:
+    found = defaultdict(list)
+    for row in rows:
+        box = [row[corner] for corner in ("x0", "y0", "x1", "y1")]
+        found[row["label"], Path(row["path"]).name].append([*box, row.get("score", 1)])
+    return {key: np.array(boxes, float) for key, boxes in found.items()}
+
+
+def matches(
+    found: Detections, truth: Detections, keys: Iterable[Key], threshold: float = 0.5
+) -> tuple[NDArray, NDArray]:
+    """The score of each box in these images, and whether it is the first to find an object."""
+    scores, right = [], []
+    for key in keys:
+        boxes = found.get(key, NOTHING)
+        boxes = boxes[np.argsort(-boxes[:, 4], kind="stable")]
+        scores.append(boxes[:, 4])
+        right.append(found_instances(iou(boxes, truth.get(key, NOTHING)), threshold))
+    return np.concatenate(scores), np.concatenate(right)
+
+
+def figures(found: Detections, kept: Detections, truth: Detections, keys: list[Key]) -> NDArray:
+    """CorLoc, AP50 and AP75 of `found`, and F1 of `kept`, in percent."""
+    objects = sum(len(truth.get(key, NOTHING)) for key in keys)
+    firsts = (iou(found.get(key, NOTHING)[:1], truth[key]) for key in keys if key in truth)
+    corloc = 100 * np.mean([overlaps.max(initial=0) > 0.5 for overlaps in firsts])
+    precisions = [
+        average_precision(*matches(found, truth, keys, threshold), objects, envelope=True)
+        for threshold in (0.5, 0.75)
+    ]
+    _, right = matches(kept, truth, keys)
+    return np.array([corloc, *precisions, 200 * right.sum() / (len(right) + objects)])
