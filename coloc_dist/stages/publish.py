@@ -1,15 +1,17 @@
 """Stage 6: write a class's tables and its record."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from coloc_dist.boxes import Boxes
+from coloc_dist.boxes import Boxes, offsets_of
 from coloc_dist.model.diagnostics import find_doubts
 from coloc_dist.model.instances import further_instances
+from coloc_dist.model.tracks import link, smoothed_scores, track_numbers
 from coloc_dist.recipes.interface import Arrays
 from coloc_dist.stages import images, index
 from coloc_dist.stages.blocks import examples_of
@@ -84,15 +86,25 @@ def _box_tables(
     given = np.array([boxes is not None for boxes in examples])
     boxed = np.array([boxes is not None and len(boxes) > 0 for boxes in examples])
     present = np.where(given, boxed, solution["present"])
+    score = np.where(given[owner], boxed[owner], found.score)
 
-    def ranked(image: int) -> list[int]:
+    def reported(image: int) -> NDArray:
         own, first = found.image(image), starts[image]
         chosen, further = selected[image] - first, []
         if boxed[image]:
             further = [box for box in range(counts[image]) if box != chosen]
         elif present[image] and job.settings.finds_instances:
             further = further_instances(own.xyxy, own.score, chosen)
-        return [first + box for box in (chosen, *further)]
+        return first + np.array([chosen, *further])
+
+    ranked, track = list(map(reported, range(len(every_image)))), np.full(len(found), -1)
+    for start, end in pairwise(offsets_of(np.bincount(listed.shots))):
+        if every_image[start].frame is not None:
+            box = np.concatenate(samples := ranked[start:end])
+            shot = Boxes(pixels[box], score[box], offsets_of([len(own) for own in samples]))
+            track[box], smoothed = _paths(shot, job.settings.video_model)
+            score[box] = np.where(given[owner[box]] | (track[box] == 0), shot.score, smoothed)
+    ranked = [own[np.argsort(np.r_[-np.inf, -score[own[1:]]], kind="stable")] for own in ranked]
 
     def rows_of(boxes: list, place: str) -> tuple[pa.Table, NDArray]:
         """A row for each of the boxes listed by row, with its place in that list."""
@@ -102,7 +114,7 @@ def _box_tables(
         corners = dict(zip(CORNERS, pixels[flat].T, strict=True))
         return _beside(table, **{place: places}, **corners), flat
 
-    boxes, box = rows_of([ranked(i) for i in row_image], "rank")
+    boxes, box = rows_of([ranked[i] for i in row_image], "rank")
     image = owner[box]
     every, candidate = rows_of([starts[i] + np.arange(counts[i]) for i in row_image], "order")
     alone = solution["outsider_alone"]
@@ -120,11 +132,20 @@ def _box_tables(
             boxes,
             width=sizes[image, 0],
             height=sizes[image, 1],
-            score=np.where(given[image], boxed[image], solution["score"][box]),
+            score=score[box],
             present=present[image],
             given=given[image],
+            track=pa.array(track[box], mask=track[box] < 0),
         ),
     }
+
+
+def _paths(shot: Boxes, video_model: str) -> tuple[NDArray, NDArray]:
+    """Each box's track, and its score in the light of that track."""
+    if video_model == "image":
+        return track_numbers(shot, np.full(len(shot), -1)), shot.score
+    previous = link(shot)
+    return track_numbers(shot, previous), smoothed_scores(shot, previous)
 
 
 def to_pixels(boxes: NDArray, sizes: NDArray) -> NDArray:

@@ -7,13 +7,14 @@ from itertools import groupby, pairwise
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from coloc_dist.boxes import Boxes, iou
 from coloc_dist.store.run import Run
 from coloc_dist.store.tables import CORNERS
 
 SAME_INSTANCE = 0.2
-"""IoU from which further instances in neighbouring samples are taken for one object."""
+"""In formats 1 and 2, which have no tracks: the IoU from which two boxes are of one object."""
 _FROM_BOXES = ("path", "frame", "width", "height", "present", "given")
 _FROM_IMAGES = ("shot", "fingerprint", "group", "outsider", "outsider_alone")
 
@@ -34,7 +35,7 @@ class ImageResult:
     outsider: float | None
     outsider_alone: float | None
     boxes: Boxes
-    """By rank, in pixels."""
+    """By rank, in pixels, with a column `track` that is -1 where the table has none."""
     row: int
     """In the class's `images` table."""
 
@@ -46,7 +47,8 @@ class ImageResult:
 
 def read_results(run: Run, label: str) -> list[ImageResult]:
     table, images = run.table("boxes", label), run.table("images", label)
-    boxes = _boxes(table, position="rank", score="score")
+    tracks = table["track"].fill_null(-1).to_numpy()
+    boxes = replace(_boxes(table, position="rank", score="score"), data={"track": tracks})
     firsts, rows = table.take(boxes.offsets[:-1]), range(len(images))
     columns: dict[str, Iterable] = {name: firsts[name].to_pylist() for name in _FROM_BOXES}
     columns |= {name: images[name].to_pylist() for name in _FROM_IMAGES}
@@ -89,11 +91,19 @@ def neighbours(samples: list[ImageResult], frame: int) -> tuple[ImageResult, Ima
 
 
 def between(near: ImageResult, far: ImageResult, share: float, frame: int) -> ImageResult:
-    """The nearer sample's boxes, each moved towards its counterpart if it has one."""
-    start, end = near.boxes.xyxy, far.boxes.xyxy
-    overlaps = iou(start, end)
-    has_counterpart = overlaps.max(axis=1, keepdims=True) >= SAME_INSTANCE
-    targets = np.where(has_counterpart, end[overlaps.argmax(axis=1)], start)
-    targets[0] = end[0]
-    boxes = replace(near.boxes, xyxy=start + share * (targets - start))
+    """The nearer sample's boxes, each moved along its track if that reaches the other sample."""
+    here, there = _counterparts(near.boxes, far.boxes)
+    xyxy = near.boxes.xyxy.copy()
+    xyxy[here] += share * (far.boxes.xyxy[there] - xyxy[here])
+    boxes = replace(near.boxes, xyxy=xyxy)
     return replace(near, frame=frame, boxes=boxes, given=near.given and near is far)
+
+
+def _counterparts(a: Boxes, b: Boxes) -> tuple[NDArray, NDArray]:
+    """The ranks, in each of two samples, of the objects that are in both."""
+    if a.data["track"][0] >= 0:
+        return np.intersect1d(a.data["track"], b.data["track"], return_indices=True)[1:]
+    overlaps = iou(a.xyxy, b.xyxy)
+    overlaps[0, 0] = np.inf
+    ranks = np.flatnonzero(overlaps.max(axis=1) >= SAME_INSTANCE)
+    return ranks, overlaps[ranks].argmax(axis=1)

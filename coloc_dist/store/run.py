@@ -119,12 +119,14 @@ class Run:
             return pa.concat_tables([SCHEMAS[name].empty_table(), *parts])
         file = f"{name}.parquet/{file_stem(label)}.parquet"
         try:
-            return read_parquet(self.folder.read(file))
+            table = read_parquet(self.folder.read(file))
         except (FileNotFoundError, ValueError):
             raise ColocError(
                 f"{self.folder}/{file}, a table of {label!r}, is missing or damaged. "
                 "Run that class again."
             ) from None
+        # A column that an earlier format lacks is null.
+        return pa.concat_tables([SCHEMAS[name].empty_table(), table], promote_options="default")
 
     def is_published(self, record: ClassRecord, digest: str) -> bool:
         """Whether a class is done under this digest, and its files are as they were written."""

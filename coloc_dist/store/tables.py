@@ -19,6 +19,7 @@ SCHEMAS = {
             ("score", pa.float32()),
             ("present", pa.bool_()),
             ("given", pa.bool_()),
+            ("track", pa.int32()),  # counted from 0 in each shot; null for a still
         ]
     ),
     "skipped": pa.schema([("label", pa.string()), ("path", pa.string()), ("reason", pa.string())]),
