@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 import coloc_dist
 from coloc_dist.cli.options import GroupedHelp, given_settings, with_settings
+from coloc_dist.errors import ColocError
 from coloc_dist.settings import Settings
 
 app = typer.Typer(
@@ -144,7 +145,14 @@ def export(
     directory: Directory,
     format: Annotated[Literal["coco", "yolo", "voc", "csv"], Option(help="What to write.")],
     to: Annotated[Path, Option(help="A file for coco and csv, a folder for yolo and voc.")],
-    min_score: Annotated[float, Option(help="Leave out what scores lower.")] = 0.0,
+    min_score: Annotated[
+        list[str] | None,
+        Option(
+            metavar="[LABEL=]S",
+            help="Leave out what scores lower, in every class or in one. Repeatable. "
+            "[default: keep each image's box, and further ones from 0.5]",
+        ),
+    ] = None,
     keep: Annotated[float, Option(help="The best-scored share of each class to keep.")] = 1.0,
     interpolate: Annotated[
         bool, Option("--interpolate", help="Also box the frames between sampled frames.")
@@ -160,7 +168,7 @@ def export(
         directory,
         format,
         to,
-        min_score=min_score,
+        min_score=dict(map(_labelled_score, min_score or ())),
         keep=keep,
         interpolate=interpolate,
         validation=validation,
@@ -168,6 +176,14 @@ def export(
         overwrite=overwrite,
     )
     print(summary)
+
+
+def _labelled_score(text: str) -> tuple[str | None, float]:
+    label, equals, score = text.rpartition("=")
+    try:
+        return label if equals else None, float(score)
+    except ValueError:
+        raise ColocError(f"--min-score cannot be {text!r}. Write 0.7, or dog=0.7.") from None
 
 
 @app.command()

@@ -1,6 +1,7 @@
 """A run's boxes as a detector's training set."""
 
 import os
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -66,7 +67,7 @@ def export(
     format: str,
     to: str | os.PathLike[str],
     *,
-    min_score: float = 0.0,
+    min_score: float | Mapping[str | None, float] | None = None,
     keep: float = 1.0,
     interpolate: bool = False,
     validation: float = 0.2,
@@ -75,10 +76,11 @@ def export(
 ) -> Exported:
     """Write the finished classes to a file (`coco`, `csv`) or into a folder (`yolo`, `voc`).
 
+    `min_score` is a number, or one by label, where the key None stands for the other classes.
     `keep` is the best-scored share of each class. `interpolate` adds the frames between a video's
     samples. `validation` and `seed` set the split of `yolo` and `voc`.
     """
-    _check(format, min_score, keep, validation)
+    _check(format, keep, validation)
     run, to, writer = Run.open(run_dir), local_path(to), WRITERS[format]
     folder, entries = _place(writer, to)
     paths = [folder / entry for entry in entries]
@@ -90,10 +92,11 @@ def export(
     # An unfinished class may still have tables from before. They are not read.
     states = {record.label: record.state for record in run.records()}
     labels = [label for label, state in states.items() if state == "done"]
+    min_scores = _min_scores(min_score, states)
     results = {label: read_results(run, label) for label in labels}
     everything = [result for rows in results.values() for result in rows]
     skipped = {label: set(run.table("skipped", label)["path"].to_pylist()) for label in labels}
-    classes = filter_results(results, skipped, min_score, keep, interpolate)
+    classes = filter_results(results, skipped, min_scores, keep, interpolate)
     if not (images := merge_classes(classes)):
         remedy = "Lower --min-score." if everything else "`coloc status` shows how far it is."
         raise ColocError(f"{run.folder} has no boxes to export. {remedy}")
@@ -143,11 +146,28 @@ def _with_own_paths(classes: dict[str, list[ImageResult]], run: Run) -> list[Ann
     ]
 
 
-def _check(format: str, min_score: float, keep: float, validation: float) -> None:
+def _min_scores(
+    min_score: float | Mapping[str | None, float] | None, labels: Collection[str]
+) -> dict[str, float]:
+    """By label, for the classes that are given one."""
+    if min_score is None:
+        return {}
+    given = min_score if isinstance(min_score, Mapping) else {None: min_score}
+    for label, score in given.items():
+        if label is not None and label not in labels:
+            raise ColocError(
+                f"--min-score names {label!r}, which is not a class of this run. "
+                f"Its classes are {some_of(labels)}."
+            )
+        if not 0 <= score <= 1:
+            raise ColocError(f"--min-score cannot be {score}. Scores lie between 0 and 1.")
+    scores = {label: given.get(label, given.get(None)) for label in labels}
+    return {label: score for label, score in scores.items() if score is not None}
+
+
+def _check(format: str, keep: float, validation: float) -> None:
     if format not in WRITERS:
         raise ColocError(f"There is no format {format!r}. Choose one of: {', '.join(WRITERS)}.")
-    if not 0 <= min_score <= 1:
-        raise ColocError(f"--min-score cannot be {min_score}. Scores lie between 0 and 1.")
     if not 0 < keep <= 1:
         raise ColocError(f"--keep cannot be {keep}. Give a share above 0, up to 1, such as 0.5.")
     if not 0 <= validation < 1:

@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -39,25 +39,36 @@ class LabelledImage:
 
 def limiting_score(result: ImageResult) -> float:
     """The highest `min_score` that keeps an image: above it, an object would lose its box."""
-    first, *further = result.boxes.score.tolist()
-    return min([first, *(score for score in further if score >= SURE)])
+    scores = result.boxes.score
+    return float(scores.min(where=scores >= SURE, initial=result.score))
+
+
+def without_unsure(result: ImageResult, min_score: float = SURE) -> ImageResult:
+    """Leaves out the further instances that score under both `min_score` and `SURE`."""
+    kept = (result.boxes.score >= np.float32(min(min_score, SURE))) | result.given
+    kept[0] = True
+    return result if kept.all() else replace(result, boxes=result.boxes[kept])
 
 
 def filter_results(
     classes: dict[str, list[ImageResult]],
     skipped: dict[str, set[str]],
-    min_score: float,
+    min_scores: Mapping[str, float],
     keep: float,
     interpolate: bool,
 ) -> dict[str, list[ImageResult]]:
-    """By class, the images that pass both filters in every class that they show."""
+    """By class, the images that pass both filters in every class that they show.
+
+    A class that is not in `min_scores` loses no image to it, and keeps its sure instances only.
+    """
     examples = {_image(r) for rows in classes.values() for r in rows if r.given and r.present}
-    kept = {label: _passing(rows, min_score, keep, examples) for label, rows in classes.items()}
-    if interpolate:
-        damaged = set().union(*skipped.values())  # their other frames may not decode
-        for label, rows in kept.items():
-            parts = (part if path in damaged else _filled(part) for path, part in by_path(rows))
-            kept[label] = [result for part in parts for result in part]
+    damaged = set().union(*skipped.values())  # their other frames may not decode
+    kept: dict[str, list[ImageResult]] = {label: [] for label in classes}
+    for label, rows in classes.items():
+        for path, samples in by_path(_passing(rows, min_scores.get(label, 0), keep, examples)):
+            # Unsure boxes go last, since a sure one may be on its way to one of them.
+            frames = _filled(samples) if interpolate and path not in damaged else samples
+            kept[label] += [without_unsure(it, min_scores.get(label, SURE)) for it in frames]
 
     # Each file's samples under each of its labels. A class that skipped the file has none.
     listed: dict[str, dict[str, list[ImageResult]]] = defaultdict(dict)
@@ -92,19 +103,11 @@ def _passing(
     ranked = sorted(present, key=lambda result: -result.score)
     best = {result.row for result in ranked[: math.ceil(round(keep * len(ranked), 9))]}
     lowest = float(np.float32(min_score))  # as scores are stored, so that 0.9 passes at 0.9
-    kept = []
-    for result in present:
-        passes = result.row in best and limiting_score(result) >= lowest
-        if passes or _image(result) in examples:
-            kept.append(result if result.given else _without_unsure(result, min(lowest, SURE)))
-    return kept
-
-
-def _without_unsure(result: ImageResult, lowest: float) -> ImageResult:
-    """Leaves out the further instances that score under `lowest`."""
-    scores = result.boxes.score.tolist()
-    ranks = [rank for rank, score in enumerate(scores) if rank == 0 or score >= lowest]
-    return result if len(ranks) == len(scores) else replace(result, boxes=result.boxes[ranks])
+    return [
+        result
+        for result in present
+        if (result.row in best and limiting_score(result) >= lowest) or _image(result) in examples
+    ]
 
 
 def _is_absent(samples: list[ImageResult], frame: int) -> bool:
