@@ -66,13 +66,13 @@ class Evaluation:
 
         curve: list[Cell] = ["CorLoc", mean["corloc"], *(mean[f"keep_{share}"] for share in KEPT)]
         instances: list[list[Cell]] = [
-            [name, mean[f"recall_{ranks}"], mean[f"ap50_{ranks}"]]
-            for name, ranks in (("one box an image", "one"), ("with further boxes", "all"))
+            ["one box an image", mean["recall_one"], mean["ap50_one"], math.nan],
+            ["with further boxes", mean["recall_all"], mean["ap50_all"], mean["ap75_all"]],
         ]
         parts = [
             by_class(_BOXES),
             text_table(["best-scored", *(f"{share}%" for share in (100, *KEPT))], [curve]),
-            text_table(["instances", "recall", "AP50"], instances),
+            text_table(["instances", "recall", "AP50", "AP75"], instances),
             by_class(_OUTSIDERS) if mean["outsiders"] or mean["dropped"] else "",
             "\n".join(self.notes),
         ]

@@ -43,10 +43,7 @@ def found_instances(overlaps: NDArray, threshold: float) -> NDArray:
     `overlaps` is `(boxes, true boxes)`, the best-scored box first.
     """
     found = np.zeros(len(overlaps), bool)
-    taken = set()
-    for row, values in enumerate(overlaps if overlaps.size else []):
-        nearest = values.argmax()
-        if values[nearest] > threshold and nearest not in taken:
-            found[row] = True
-            taken.add(nearest)
+    if overlaps.size:
+        hits = np.flatnonzero(overlaps.max(axis=1) > threshold)
+        found[hits[np.unique(overlaps[hits].argmax(axis=1), return_index=True)[1]]] = True
     return found

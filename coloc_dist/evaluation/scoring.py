@@ -24,7 +24,7 @@ from coloc_dist.store.results import (
 from coloc_dist.store.run import Run
 
 HIT, TIGHT = 0.5, 0.75
-"""The IoU above which a box is right, for `corloc` and for `corloc_75`."""
+"""The IoU above which a box is right, and that for `corloc_75` and `ap75_all`."""
 KEPT = (75, 50, 25)
 """The best-scored shares of a class, in percent, whose CorLoc is given too."""
 BASELINES = ("upper_bound", "prior_alone", "first_candidate", "whole_image")
@@ -64,7 +64,7 @@ def score_class(
     """A class's rows of `IMAGES` and its figures. What is left out is counted in `unscored`."""
     step = run.settings.get("frame_step", Settings.model_fields["frame_step"].default)
     candidates, chosen = read_candidates(run, label)
-    rows, scores, found = [], [np.empty(0)], [np.empty(0, bool)]
+    rows, scores, found = [], [np.empty(0)], [np.empty((0, 2), bool)]
     for path, samples in by_path(read_results(run, label)):
         if not truth.covers(label, path):
             unscored[Unscored.UNCOVERED] += 1
@@ -85,7 +85,8 @@ def score_class(
                 if result.present:
                     order = np.argsort(-result.boxes.score, kind="stable")
                     scores.append(result.boxes.score[order])
-                    found.append(found_instances(overlaps[order], HIT))
+                    hits = [found_instances(overlaps[order], least) for least in (HIT, TIGHT)]
+                    found.append(np.column_stack(hits))
     images = pa.Table.from_pylist(rows, IMAGES)
     return images, {"label": label} | _figures(images, *map(np.concatenate, (scores, found)))
 
@@ -121,7 +122,7 @@ def _compare(
     whole_image, ranks = [[0, 0, result.width, result.height]], len(result.boxes)
     overlaps = iou(np.concatenate([result.boxes.xyxy, candidates, whole_image]), true)
     best = overlaps.max(axis=1, initial=0)
-    *candidate_hits, whole_image_hit = (best[ranks:] > HIT).tolist()
+    candidate_hits = best[ranks:-1] > HIT
     return overlaps[:ranks], {
         "path": result.path,
         "objects": len(true),
@@ -131,14 +132,15 @@ def _compare(
         "outsider_alone": result.outsider_alone,
         "iou": best[0],
         "hit": result.present and bool(best[0] > HIT),
-        "upper_bound": any(candidate_hits),
+        "upper_bound": candidate_hits.any(),
         "prior_alone": candidate_hits[likeliest],
         "first_candidate": candidate_hits[0],
-        "whole_image": whole_image_hit,
+        "whole_image": best[-1] > HIT,
     }
 
 
 def _figures(images: pa.Table, scores: NDArray, found: NDArray) -> dict[str, Any]:
+    """`found` is `(boxes, 2)`: whether each finds an object at `HIT`, and at `TIGHT`."""
     column = {name: images[name].to_numpy() for name in IMAGES.names[3:]}
     hit, present, score = column["hit"], column["present"], column["score"]
     shown = column["objects"] > 0
@@ -154,8 +156,9 @@ def _figures(images: pa.Table, scores: NDArray, found: NDArray) -> dict[str, Any
         **{f"keep_{share}": percent(hits.sum(), len(hits)) for share, hits in kept.items()},
         "recall_one": percent(hit.sum(), objects),
         "ap50_one": average_precision(score[present], hit[present], objects, envelope=True),
-        "recall_all": percent(found.sum(), objects),
-        "ap50_all": average_precision(scores, found, objects, envelope=True),
+        "recall_all": percent(found[:, 0].sum(), objects),
+        "ap50_all": average_precision(scores, found[:, 0], objects, envelope=True),
+        "ap75_all": average_precision(scores, found[:, 1], objects, envelope=True),
         "outsiders": outsiders,
         "dropped": int((~present).sum()),
         "outsider_precision": percent(caught, int((~present).sum())),
