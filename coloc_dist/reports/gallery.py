@@ -3,13 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from coloc_dist.annotations.truth import Truth
 from coloc_dist.boxes import iou
-from coloc_dist.exports.selection import limiting_score
+from coloc_dist.exports.selection import limiting_score, without_unsure
 from coloc_dist.reports.thumbnails import thumbnail_name
 from coloc_dist.store.results import ImageResult, by_path
 
@@ -17,6 +18,8 @@ T = TypeVar("T")
 
 STRIP = 24
 """Frames in a video's film strip."""
+MOST_BOXES = 200_000
+"""Drawn for a class: about 4 MB of script. More shows more of a crowded class, and loads slower."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,8 @@ class Gallery:
 
     @classmethod
     def of(cls, results: list[ImageResult], most: int) -> Self:
-        """About `most` pictures, spread evenly over the ranking."""
+        """About `most` pictures, spread evenly over the ranking, with their sure boxes."""
+        results = [without_unsure(result) for result in results]
         stills = sorted((r for r in results if r.frame is None), key=lambda r: -r.score)
         videos = [samples for _, samples in by_path(results) if samples[0].frame is not None]
         videos.sort(key=lambda samples: -sum(r.score for r in samples) / len(samples))
@@ -40,7 +44,8 @@ class Gallery:
             "outsiders": [result for result in stills if not result.present],
             "strips": [_spread(samples, STRIP) for samples in videos],
         }
-        share = most / max(len(stills) + sum(map(len, parts["strips"])), 1)
+        counts = [len(result.boxes) for result in chain(stills, *parts["strips"])] or [1]
+        share = min(most / len(counts), MOST_BOXES / sum(counts))
         shown = {name: _spread(part, math.ceil(share * len(part))) for name, part in parts.items()}
         return cls(**shown, totals={name: len(part) for name, part in parts.items()})
 
@@ -66,14 +71,16 @@ def _spread(values: Sequence[T], count: int) -> list[T]:
 
 
 def _card(result: ImageResult, label: str, truth: Truth | None) -> dict[str, Any]:
+    box, *further = result.boxes.xyxy.astype(int).tolist()
     card = {
         "path": result.path,
         "frame": result.frame,
         "shot": result.shot,
         "thumbnail": thumbnail_name(result),
         "size": [result.width, result.height],
-        "boxes": result.boxes.xyxy.astype(int).tolist(),
-        "scores": [shown_score(score) for score in result.boxes.score.tolist()],
+        "box": box,
+        "further": further,
+        "score": shown_score(result.score),
         "limit": shown_score(limiting_score(result)),
         "present": result.present,
         "given": result.given,

@@ -16,7 +16,7 @@ from coloc_dist.annotations.truth import Truth
 from coloc_dist.errors import ColocError
 from coloc_dist.evaluation.evaluation import score_run
 from coloc_dist.exports.destination import local_path, refuse_existing, refuse_losing, writing
-from coloc_dist.exports.selection import limiting_score
+from coloc_dist.exports.selection import SURE, limiting_score
 from coloc_dist.io.folder import Folder
 from coloc_dist.io.names import EXPORT_MARKER
 from coloc_dist.io.storage import absolute
@@ -71,7 +71,8 @@ def report(
             script = f"{file_stem(record.label)}.js"
             (folder / "classes").write(script, f"showClass({json.dumps(content)})".encode())
             files += gallery.files()
-            cover = [*content["stills"], *(strip[0] for strip in content["strips"])][:1]
+            cards = [*content["stills"], *(strip[0] for strip in content["strips"])]
+            cover = [card | {"further": [], "truth": []} for card in cards[:1]]
             rows.append(_row(record, corloc.get(record.label)) | {"script": script, "cover": cover})
         for stale in set((folder / "classes").names()) - {row["script"] for row in rows}:
             if stale.endswith(".js"):
@@ -81,6 +82,7 @@ def report(
             "name": run.folder.path.rpartition("/")[2],
             "assets": assets.name,
             "settings": run.settings,
+            "sure": SURE,
             "classes": rows,
             "corloc": evaluation and _finite(evaluation.mean["corloc"]),
             "missing": missing,

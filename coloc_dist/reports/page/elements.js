@@ -50,7 +50,7 @@ function paged(items, size, render) {
   return holder;
 }
 
-function picture(card, threshold = 0) {
+function picture(card) {
   const [width, height] = card.size;
   const outline = ([x0, y0, x1, y1], kind) =>
     svg("rect", { class: kind, x: x0, y: y0, width: x1 - x0, height: y1 - y0 });
@@ -59,8 +59,12 @@ function picture(card, threshold = 0) {
       href: asset("thumbnails", card.thumbnail), width, height, preserveAspectRatio: "none",
       onerror: event => event.target.remove(),
     }),
-    card.boxes.map((box, rank) => (rank === 0 || card.scores[rank] >= threshold) &&
-      outline(box, rank ? "further" : "chosen")),
+    // One element for all further instances keeps a page of crowded pictures quick.
+    card.further.length && svg("path", {
+      class: "further",
+      d: card.further.map(([x0, y0, x1, y1]) => `M${x0} ${y0}H${x1}V${y1}H${x0}Z`).join(""),
+    }),
+    outline(card.box, "chosen"),
     (card.truth ?? []).map(box => outline(box, "truth")));
 }
 
@@ -72,32 +76,33 @@ function verdict(card) {
   return html("span", { class: right ? "good" : "bad" }, text);
 }
 
-function figure(card, threshold, faded = false) {
+function figure(card, faded = false) {
   const name = card.frame === null ? fileName(card.path) : `frame ${card.frame}`;
   const dialog = document.querySelector("dialog");
   function enlarge() {
     replace(dialog, picture(card), html("p", {}, card.path), html("p", { class: "faint" },
       card.frame !== null && `${name} · `, `${card.size.join(" × ")} pixels`,
-      card.boxes.map((box, rank) => ` · ${box.join(", ")} scores ${card.scores[rank]}`)));
+      ` · ${card.box.join(", ")} scores ${card.score}`,
+      card.further.length && ` · further instances: ${count(card.further.length)}`));
     dialog.onclick = () => dialog.close();
     dialog.showModal();
   }
   return html("figure", { class: faded && "faded", title: card.path, onclick: enlarge },
-    picture(card, threshold),
+    picture(card),
     html("figcaption", {},
-      html("b", {}, card.scores[0].toFixed(3)), html("span", { class: "name" }, name),
+      html("b", {}, card.score.toFixed(3)), html("span", { class: "name" }, name),
       verdict(card)));
 }
 
-const gallery = (cards, size, threshold) => paged(cards, size, page =>
-  html("div", { class: "gallery" }, page.map(card => figure(card, threshold))));
+const gallery = (cards, size) => paged(cards, size, page =>
+  html("div", { class: "gallery" }, page.map(card => figure(card))));
 
 function filmStrip(cards, threshold) {
   return [
     html("h3", { title: cards[0].path }, fileName(cards[0].path)),
     html("div", { class: "strip" }, cards.map((card, i) => [
       i > 0 && card.shot !== cards[i - 1].shot && html("div", { class: "cut" }, "cut"),
-      figure(card, threshold, !card.present || card.limit < threshold),
+      figure(card, !card.present || card.limit < threshold),
     ])),
   ];
 }

@@ -113,14 +113,16 @@ function thresholded(content) {
     replace(chart, total && histogram(content.scores, low, high, threshold));
     replace(outcome,
       html("b", { id: "kept" }, `Keeps ${count(kept)} of ${count(total)}`), html("br", {}),
-      html("code", {}, `coloc export --min-score ${threshold}`));
+      html("code", {}, "coloc export", threshold > low && ` --min-score ${threshold}`),
+      threshold > low && threshold < run.sure && [html("br", {}),
+        html("small", {}, `Also exports instances under ${run.sure}, which are not drawn.`)]);
     replace(pictures,
       above.length && html("section", { id: "above" },
         heading("Kept", isSample ? `${count(above.length)} shown, as a sample` : count(above.length)),
-        gallery(worstFirst.checked ? above.reverse() : above, 60, threshold)),
+        gallery(worstFirst.checked ? above.reverse() : above, 60)),
       below.length && html("section", { id: "below" },
         heading("Under the threshold", count(below.length) + (isSample ? " shown" : "")),
-        gallery(below, 24, 0)),
+        gallery(below, 24)),
       content.strips.length && html("section", { id: "videos" },
         heading("Videos", sampled(content.strips.length, content.totals.strips)),
         paged(content.strips, 8, page => page.map(cards => filmStrip(cards, threshold)))));
@@ -157,7 +159,7 @@ function showClass(content) {
     content.outsiders.length && html("section", { id: "outsiders" },
       heading("Outsiders", sampled(content.outsiders.length, content.totals.outsiders)),
       html("p", { class: "faint" }, "Judged not to show the object. Exports leave them out."),
-      gallery(content.outsiders, 24, 0)),
+      gallery(content.outsiders, 24)),
     content.skipped.length && html("section", { id: "skipped" },
       heading("Skipped files", count(content.skipped.length)),
       html("div", { class: "panel" },
