@@ -88,7 +88,8 @@ def score_class(
                     hits = [found_instances(overlaps[order], least) for least in (HIT, TIGHT)]
                     found.append(np.column_stack(hits))
     images = pa.Table.from_pylist(rows, IMAGES)
-    return images, {"label": label} | _figures(images, *map(np.concatenate, (scores, found)))
+    figures = _figures(images, np.concatenate(scores), np.concatenate(found))
+    return images, {"label": label} | figures
 
 
 def _scored_frames(

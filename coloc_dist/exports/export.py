@@ -152,6 +152,7 @@ def _min_scores(
     """By label, for the classes that are given one."""
     if min_score is None:
         return {}
+    given: Mapping[str | None, float]
     given = min_score if isinstance(min_score, Mapping) else {None: min_score}
     for label, score in given.items():
         if label is not None and label not in labels:

@@ -21,6 +21,7 @@ class Row:
     box: tuple = BOX
     score: float = 0.5
     further: tuple = ()  # (box, score) each
+    tracks: tuple = ()  # by rank; none by default, as in formats 1 and 2
     candidates: tuple = ()  # (box, prior) each; the chosen box alone by default
     frame: int | None = None
     shot: int = 0
@@ -51,7 +52,9 @@ def make_run(folder, classes, skipped=None, **record):
             }
             tables["images"].append(image)
             for rank, (box, score) in enumerate([(row.box, row.score), *row.further]):
-                tables["boxes"].append(image | _corners(box) | {"rank": rank, "score": score})
+                track = row.tracks[rank] if row.tracks else None
+                own = {"rank": rank, "score": score, "track": track}
+                tables["boxes"].append(image | _corners(box) | own)
             for order, (box, prior) in enumerate(row.candidates or [(row.box, 1)]):
                 candidate = {"order": order, "prior": prior, "chosen": box == row.box}
                 tables["candidates"].append(image | _corners(box) | candidate)

@@ -65,6 +65,13 @@ def test_further_instances(scored):
     assert math.isnan(mean["outsider_ap"])
 
 
+def test_ap75_counts_tight_boxes_only(scored):
+    rows = [Row("/d/1.jpg", (10, 10, 50, 36), 0.9, further=[(ELSEWHERE, 0.6)])]  # IoU 0.65, and 1
+    evaluation = scored({"dog": rows}, [("1.jpg", "dog", BOX), ("1.jpg", "dog", ELSEWHERE)])
+    assert (evaluation.mean["ap50_all"], evaluation.mean["ap75_all"]) == (100, 25)
+    assert "with further boxes 100.0 100.0 25.0" in " ".join(str(evaluation).split())
+
+
 def test_videos_are_interpolated_but_not_across_a_cut(scored):
     rows = [
         Row("/v.mp4", (0, 0, 20, 20), frame=0),

@@ -9,9 +9,11 @@ import numpy as np
 import pytest
 import yaml
 from PIL import Image
+from typer.testing import CliRunner
 
 from coloc_dist.annotations import read_truth
 from coloc_dist.annotations.formats import WRITERS
+from coloc_dist.cli.commands import app
 from coloc_dist.errors import ColocError
 from coloc_dist.evaluation import evaluate
 from coloc_dist.exports.export import export
@@ -108,7 +110,8 @@ def test_filters(tmp_path):
     def kept(**options):
         return [Path(row["path"]).stem for row in exported_rows(run, tmp_path, **options)]
 
-    assert kept(keep=0.2) == ["c", "1", "1", "10", "10", "9", "9"]
+    assert kept(keep=0.2) == ["c", "1", "1", "10", "9"]
+    assert kept(keep=0.2, min_score=0.1) == ["c", "1", "1", "10", "10", "9", "9"]
     assert kept(min_score=0.9) == ["1", "1", "10", "9"]
 
 
@@ -142,6 +145,52 @@ def test_an_image_goes_with_a_further_instance_that_the_run_is_sure_of(tmp_path)
     rows = [Row(f"/{n}.jpg", score=0.9, further=[(ELSEWHERE, n / 10)]) for n in (3, 6, 8)]
     found = exported_rows(make_run(tmp_path / "run", {"dog": rows}), tmp_path, min_score=0.7)
     assert [row["path"] for row in found] == ["/3.jpg", "/8.jpg", "/8.jpg"]
+
+
+@pytest.mark.parametrize("format", WRITERS)
+def test_a_default_export_has_the_chosen_box_and_the_sure_ones(tmp_path, photo, format):
+    further = [(ELSEWHERE, 0.5), *[(BOX, 0.49)] * 500]
+    run = make_run(tmp_path / "run", {"dog": [Row(photo("1.jpg"), score=0.1, further=further)]})
+    assert export(run, format, target(tmp_path, format)).boxes == 2
+
+
+def test_min_score_for_one_class(tmp_path):
+    further = [(ELSEWHERE, 0.6), (ELSEWHERE, 0.3)]
+    classes = {it: [Row(f"/{it}.jpg", score=0.9, further=further)] for it in ("a=b", "cat", "dog")}
+    run, to = make_run(tmp_path / "run", classes), tmp_path / "boxes.csv"
+
+    def command(*scores):
+        options = ["--format=csv", f"--to={to}", *(f"--min-score={it}" for it in scores)]
+        CliRunner().invoke(
+            app, ["export", str(run), "--overwrite", *options], catch_exceptions=False
+        )
+        labels = [line.partition(",")[0] for line in to.read_text().splitlines()]
+        return [labels.count(label) for label in classes]
+
+    assert command() == [2, 2, 2]
+    assert command("0.2") == [3, 3, 3]
+    assert command("a=b=0.2", "dog=0.7") == [3, 2, 0]
+    assert command("cat=0.5", "0.7") == [0, 2, 0]
+    assert len(exported_rows(run, tmp_path, min_score={"dog": 0})) == 7
+    with pytest.raises(ColocError, match="cannot be 'dog'"):
+        command("dog")
+
+
+def test_interpolation_follows_tracks_also_to_an_unsure_box(tmp_path):
+    left, right = (0, 60, 10, 70), (80, 60, 90, 70)
+    rows = [
+        Row("/v.mp4", frame=0, further=[(left, 0.9), (right, 0.8), (BOX, 0.7)], tracks=range(4)),
+        Row("/v.mp4", frame=10, further=[(left, 0.8), (right, 0.2)], tracks=[0, 2, 1]),
+    ]
+    found = exported_rows(make_run(tmp_path / "run", {"dog": rows}), tmp_path, interpolate=True)
+    assert [int(row["x0"]) for row in found if row["frame"] == "2"] == [10, 16, 64, 10]
+    assert [int(row["x0"]) for row in found if row["frame"] == "8"] == [10, 16]
+
+
+def test_without_tracks_instances_that_overlap_are_interpolated(tmp_path):
+    rows = [Row("/v.mp4", frame=f, further=[((60 + f, 55, 90 + f, 75), 0.9)]) for f in (0, 10)]
+    found = exported_rows(make_run(tmp_path / "run", {"dog": rows}), tmp_path, interpolate=True)
+    assert [int(row["x0"]) for row in found if row["rank"] == "1"] == [*range(60, 71)]
 
 
 def test_no_frame_is_interpolated_where_another_class_comes_or_goes(tmp_path):
@@ -406,6 +455,8 @@ def test_a_failed_export_leaves_the_last_one(tmp_path, run):
         ({"format": "json"}, "Choose one of"),
         ({"keep": 50}, "--keep"),
         ({"min_score": 0.9}, "Lower --min-score"),
+        ({"min_score": {"dgo": 0.5}}, "'dgo', which is not a class.*'dog'"),
+        ({"min_score": {"dog": 2}}, "between 0 and 1"),
         ({"validation": 1}, "--validation"),
     ],
 )

@@ -5,6 +5,7 @@ import pytest
 from coloc_dist.errors import ColocError
 from coloc_dist.io import Item, fingerprint
 from coloc_dist.io.names import EXPORT_MARKER
+from coloc_dist.reports import gallery
 from coloc_dist.reports.report import report
 from coloc_dist.store.records import ClassRecord
 from coloc_dist.store.run import Run
@@ -91,6 +92,28 @@ def test_long_lists_are_paged_and_large_classes_sampled(tmp_path, photo, page):
     assert page.locator("figure").count() == 60
     page.get_by_role("button", name="Next").click()
     assert "61 to 120 of 200" in page.inner_text(".pager")
+
+
+def test_only_the_chosen_box_and_the_sure_ones_are_drawn(tmp_path, photo, page):
+    further = [(ELSEWHERE, 0.9), (ELSEWHERE, 0.5), *[(BOX, 0.49)] * 500]
+    rows = [Row(photo(f"{n}.jpg"), score=n / 10, further=further) for n in (1, 4)]
+    page.goto(report(make_run(tmp_path / "run", {"dog": rows})).as_uri())
+    page.locator(".classes a").click()
+    assert page.inner_text(".threshold code") == "coloc export"
+    assert page.locator("#above rect").count() == 2
+    assert page.get_attribute("#above .further", "d") == "M60 55H90V75H60Z" * 2
+    page.locator("input[type=range]").fill("0.3")
+    assert "under 0.5, which are not drawn" in page.inner_text(".threshold")
+
+
+@pytest.mark.parametrize(("score", "shown"), [(0.4, 20), (0.6, 2)])
+def test_crowded_images_keep_it_small(tmp_path, photo, monkeypatch, score, shown):
+    monkeypatch.setattr(gallery, "MOST_BOXES", 1000)
+    rows = [Row(photo(f"{n}.jpg"), further=[(ELSEWHERE, score)] * 499) for n in range(20)]
+    made = report(make_run(tmp_path / "run", {"dog": rows}))
+    [script] = made.parent.rglob("*.js")
+    assert script.read_text().count('"thumbnail"') == shown
+    assert script.stat().st_size < 25_000 and made.stat().st_size < 25_000
 
 
 def test_thumbnails_are_reused(run, caplog):
