@@ -37,13 +37,12 @@ def link(shot: Boxes) -> NDArray:
 
 
 def track_numbers(shot: Boxes, previous: NDArray) -> NDArray:
-    """Each sample's first box is on track 0. The other paths count from 1, as they begin."""
-    tracks, begun = np.zeros(len(shot), np.int32), 0
+    """Paths count from 0, as they begin."""
+    tracks, begun = np.zeros(len(shot), np.int32), -1
     for start, end in pairwise(shot.offsets):
-        tails = previous[start + 1 : end]
-        own = np.where(tails < 0, 0, tracks[tails])
-        is_new = own == 0
-        tracks[start + 1 : end] = np.where(is_new, begun + is_new.cumsum(), own)
+        tails = previous[start:end]
+        is_new = tails < 0
+        tracks[start:end] = np.where(is_new, begun + is_new.cumsum(), tracks[tails])
         begun += is_new.sum()
     return tracks
 

@@ -103,7 +103,8 @@ def _box_tables(
             box = np.concatenate(samples := ranked[start:end])
             shot = Boxes(pixels[box], score[box], offsets_of([len(own) for own in samples]))
             track[box], smoothed = _paths(shot, job.settings.video_model)
-            score[box] = np.where(given[owner[box]] | (track[box] == 0), shot.score, smoothed)
+            is_fixed = given[owner[box]] | (box == selected[owner[box]])
+            score[box] = np.where(is_fixed, shot.score, smoothed)
     ranked = [own[np.argsort(np.r_[-np.inf, -score[own[1:]]], kind="stable")] for own in ranked]
 
     def rows_of(boxes: list, place: str) -> tuple[pa.Table, NDArray]:
@@ -143,7 +144,9 @@ def _box_tables(
 def _paths(shot: Boxes, video_model: str) -> tuple[NDArray, NDArray]:
     """Each box's track, and its score in the light of that track."""
     if video_model == "image":
-        return track_numbers(shot, np.full(len(shot), -1)), shot.score
+        previous = np.full(len(shot), -1)
+        previous[shot.offsets[1:-1]] = shot.offsets[:-2]  # the chosen boxes are still interpolated
+        return track_numbers(shot, previous), shot.score
     previous = link(shot)
     return track_numbers(shot, previous), smoothed_scores(shot, previous)
 

@@ -1,4 +1,4 @@
-"""Stage 5: choose one candidate in each image, and score every box, for the whole class jointly."""
+"""Stage 5: for the whole class jointly, choose a box in each image, and score every box."""
 
 from collections.abc import Sequence
 from dataclasses import replace

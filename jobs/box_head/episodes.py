@@ -81,7 +81,7 @@ def _unboxed(label: str, views: Sequence[View]) -> list[ClassModel]:
     arrays = [view.arrays for view in views]
     groups, weights, sizes = np.arange(count), np.ones(count), np.ones((count, 2))
     block = Block(lambda: arrays, lambda: nothing, groups, weights, nothing, nothing, sizes, None)
-    direction, _ = find_discriminant([block], Negatives(), 0, INLINE)
+    direction = find_discriminant([block], Negatives(), 0, INLINE)
     probes = from_direction(direction, background.load().mean)
     return [ClassModel(probes, set())] if _contrast(probes, label, views) > MIN_CONTRAST else []
 

@@ -37,10 +37,10 @@ def test_a_track_passes_over_a_nearer_box_that_is_unlike_it(nearer):
     assert further(shot_of([(0, 0, 0.8)], [nearer, (12, 0, 0.8)]), track_numbers) == [[1], [2, 1]]
 
 
-def test_an_object_that_is_chosen_for_a_while_shares_no_track_and_keeps_its_score():
+def test_an_object_that_is_chosen_for_a_while_keeps_its_track_and_its_score():
     shot = shot_of(*[[(0, 0, 0.9)]] * 3)
     shot.xyxy[[2, 3]] = shot.xyxy[[3, 2]]
-    assert track_numbers(shot, link(shot)).tolist() == [0, 1, 0, 2, 0, 3]
+    assert track_numbers(shot, link(shot)).tolist() == [0, 1, 1, 0, 0, 1]
     assert smoothed_scores(shot, link(shot)) == pytest.approx(shot.score)
 
 

@@ -26,14 +26,14 @@ class ClassModel(NamedTuple):
 
     def size_cues(self, boxes: NDArray, size: NDArray) -> NDArray:
         """`(boxes, 3)`: a 1, and how much wider and higher each box is than the examples."""
-        excess = (log_sides(boxes, size) - self.sides).clip(-const.MAX_EXCESS, const.MAX_EXCESS)
+        excess = (log_sides(boxes, size) - self.sides).clip(-1.5, 1.5)
         return np.column_stack([np.ones(len(boxes)), excess])
 
     def corrected(self, boxes: NDArray, size: NDArray) -> NDArray:
         """The head's boxes, drawn as this user draws them."""
         shifts = self.size_cues(boxes, size) @ self.correction
         sides = np.maximum(boxes[:, 2:] - boxes[:, :2], 1 / size)
-        stretch = np.maximum(1 + shifts[:, 2:] - shifts[:, :2], const.MIN_STRETCH)
+        stretch = np.maximum(1 + shifts[:, 2:] - shifts[:, :2], 1 - const.MAX_SHIFT)
         centres = (boxes[:, :2] + boxes[:, 2:] + sides * (shifts[:, :2] + shifts[:, 2:])) / 2
         centres, reach = centres.clip(0, 1), sides * stretch / 2
         return np.hstack([centres - reach, centres + reach]).clip(0, 1)

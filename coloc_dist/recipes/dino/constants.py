@@ -26,12 +26,13 @@ ITERATIONS = 8  # each drops more of what only accompanies the object, and takes
 OBJECT_LEVEL = 0.45  # of an image's peak response, above which is object; more keeps only parts
 CONTEXT_WEIGHT = 1.2  # at 1 the context's response just cancels; more also mutes what resembles it
 MIN_TARGET_RESPONSE = 0.5  # after cancelling, of that before; less amplifies noise
+OTHERS_WEIGHT = 0.5  # of other classes, against generic photos; more mutes what the classes share
 CLASS_BACKGROUND_WEIGHT = 0.5  # in the final covariance; more shrinks objects to their parts
 
 # Fit: examples.
 EXAMPLE_LEVEL = 0.25  # OBJECT_LEVEL inside an example's box; less takes in the box's background
 MAX_EXAMPLE_WEIGHT = 0.9  # of many examples in the object mean; more ignores the other images
-EXAMPLE_PSEUDOCOUNT = 3  # so many examples get half of that; fewer lets one odd example dominate
+EXAMPLE_PSEUDOCOUNT = 3  # so many examples get half their weight; fewer lets an odd one dominate
 DISTRACTOR_WEIGHT = 2.0  # in the covariance, of what examples leave out; more mutes the object too
 DISTRACTOR_COVERAGE = 0.3  # of a patch by a box, over which it is inside; more mutes object edges
 DISTRACTOR_ATTENTION = 0.1  # outside the boxes, that gets half weight; less mutes a crop's margin
@@ -49,39 +50,38 @@ STATIC_WEIGHT = 0.02  # of a patch that does not move; more lets parked objects 
 MOVER_FOCUS = 0.25  # from which a patch is on a mover; more loses parts coloured like the scenery
 MOVER_RESPONSES = 0.3, 0.6  # of the peak, from another thing to the class; lower follows any mover
 
-MIN_PEAK = 1e-3
-CENTRE_WEIGHT = 1.0
-NEGATIVE_WEIGHT = 3.0
-POSITION_RIDGE = 0.3
-OTHERS_WEIGHT = 0.5
-PENALTY = 0.05
-POOLED_PATCHES = 12000
-MAX_EXAMPLES = 100
-MAX_VIEWS = 150
-FOUND_VIEWS = 4
-ENOUGH_EXAMPLES = 0, 0.5
-MIN_EXAMPLE_SHARE = 0.3
-SEARCHED_IMAGES = 24
-NEGATIVES_SHARE = 0.5
-CORRECTION_RIDGE = 5
-MAX_EXCESS = 1.5
-MIN_STRETCH = 0.4
-MATCH_IOU = 0.25
-SURE = 0.6
-UNSURE = 0.15
-MAX_ENLARGEMENT = 2.5
-SMALL_SPANS = 1.5, 3.0
-MIN_SPAN = 0.4
-MIN_NEED = 0.5
-NEED_POWER = 2
-WINDOW_MARGIN = 0.04
-MIN_SCORE = 0.015
-NMS_IOU = 0.5
-VOTE_IOU = 0.6
-CUT_DISCOUNT = 0.3
-MIN_VARIANCE = 0.01
-EVIDENCE_PATCHES = 3
-AREA_POWER = 0.1
-FOUND_WEIGHT = 0
-TRUST_POWER = 0
-MIX = 0
+MIN_PEAK = 1e-3  # a lower peak response is not divided by; less amplifies noise
+
+# Fit: the probes. A change to the first three also needs the head to be trained again.
+CENTRE_WEIGHT = 1.0  # how fast a patch's weight falls towards its box's sides; more learns cores
+NEGATIVE_WEIGHT = 3.0  # of all background against all objects; more misses faint objects
+POSITION_RIDGE = 0.3  # of the position probes; more keeps them nearer to 0
+PENALTY = 0.05  # of the logistic regression; less follows the boxed images more closely
+MAX_EXAMPLES = 100  # images that the probes are fitted on; more take longer
+VIEWS = 150  # windows on those images, in all; more take longer
+POOLED_PATCHES = 12_000  # sampled of the objects, and of the background; more take longer
+SEARCHED_IMAGES = 24  # boxed by a first search, if there is no example; more take longer
+SURE = 0.6  # prior from which such a box is a pseudo-label; less learns more mistakes
+UNSURE = 0.15  # score from which it is at least not background; more learns to miss objects
+FOUND_EVIDENCE = 10  # example boxes that those are worth; more ignores the discriminant
+
+# Fit: the correction of boxes.
+MATCH_IOU = 0.25  # from which a box is meant for an example; more cannot learn wide margins
+MAX_SHIFT = 0.7  # of a side, in the box's size; more lets odd examples decide
+CORRECTION_RIDGE = 5  # so many example boxes get half of their correction; more is slower to learn
+
+# Search: the pyramid. A span is the patches along a side of a box.
+SMALL_SPANS = 1.5, 3.0  # from needing the next level to not; higher is more exact, and slower
+MIN_NEED = 0.5  # in small objects, for a window to be opened; less finds more, and is slower
+MIN_SPAN = 0.4  # at which an object leaves a trace; more starts from finer tiles
+MAX_ENLARGEMENT = 2.5  # of an image's pixels; more boxes tinier objects, and noise
+WINDOW_MARGIN = 0.04  # of a window, clear of the boxes that it is for; more needs more windows
+
+# Search: the boxes.
+MIN_SCORE = 0.015  # of a box; less finds more, nearly all of them wrong
+NMS_IOU = 0.5  # above which two boxes are one; more keeps repeats, and overlapping objects
+VOTE_IOU = 0.6  # from which a box moves the one that is kept; less blurs neighbours together
+CUT_DISCOUNT = 0.3  # on the score of a box that a window cuts; more admits halves of objects
+AREA_POWER = 0.1  # of a box's area in its prior; more makes the largest object rank 0
+EVIDENCE_PATCHES = 3  # the top responses that are an image's evidence; more misses small objects
+MIN_VARIANCE = 0.01  # added to a layout profile's, as one row has none; more mutes thin boxes

@@ -5,7 +5,6 @@ A token's response, (token − generic mean) · direction, is about 1 on the obj
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,19 +18,13 @@ from coloc_dist.recipes.interface import Block, Negatives
 from coloc_dist.workers import Workers
 
 
-class Discriminant(NamedTuple):
-    direction: NDArray
-    coherence: float
-    """The mean whitened cosine between an image's object and the others'. A mixture's is low."""
-
-
 def find_discriminant(
     blocks: Sequence[Block], negatives: Negatives, noise: float, workers: Workers
-) -> Discriminant:
+) -> NDArray:
     """Fit with and without motion, and with and without people, as far as each is plausible."""
     [contrast] = workers.map(contrast_of, [negatives])
 
-    def fit_at(motion_scale: float) -> Discriminant:
+    def fit_at(motion_scale: float) -> NDArray:
         train = partial(fit_discriminant, blocks, contrast, noise, motion_scale, workers)
         model, person_share = train(suppress_person=True)
         is_person = float(np.interp(person_share, const.PERSON_SHARES, [0, 1]))
@@ -45,17 +38,15 @@ def find_discriminant(
     return _interpolate(is_mover, lambda: fit_at(0), lambda: fit_at(1 / best_trust))
 
 
-def _interpolate(
-    share: float, low: Callable[[], Discriminant], high: Callable[[], Discriminant]
-) -> Discriminant:
-    """Between two models. One whose weight is 0 is not fitted.
+def _interpolate(share: float, low: Callable[[], NDArray], high: Callable[[], NDArray]) -> NDArray:
+    """Between two directions. One whose weight is 0 is not fitted.
 
     A single fit with settings in between would not do: self-training converges to one or the other.
     """
     if share in (0, 1):
         return high() if share else low()
-    (a, first), (b, second) = low(), high()
-    return Discriminant(a + share * (b - a), first + share * (second - first))
+    first = low()
+    return first + share * (high() - first)
 
 
 def contrast_of(negatives: Negatives) -> tuple[NDArray, NDArray]:
@@ -84,7 +75,7 @@ def fit_discriminant(
     motion_scale: float,
     workers: Workers,
     suppress_person: bool,
-) -> tuple[Discriminant, float]:
+) -> tuple[NDArray, float]:
     """Alternate between labelling the object's patches and fitting the LDA direction to them.
 
     Also returns people's share of what responds before any are suppressed.
@@ -127,7 +118,6 @@ def fit_discriminant(
             no_people = suppress_person
             if not suppress_person:
                 covariance += (const.PERSON_RIDGE - const.RIDGE) * identity
-    cosine = inliers @ _whitened_cosines(found.mean - generic.mean, targets, covariance)
 
     # The class's own background is added once. Each repeat would take more of the object for it.
     by_block = np.split(inliers, bounds)
@@ -138,7 +128,7 @@ def fit_discriminant(
         own = sum(scatter for scatter, _ in outside) / total
         covariance += const.CLASS_BACKGROUND_WEIGHT * (own - generic.covariance)
     [direction] = _lda(covariance, inliers[None] @ found.mean - generic.mean, context)
-    return Discriminant(direction, float(cosine)), float(person_share)
+    return direction, float(person_share)
 
 
 def _leave_group_out(rows: NDArray, shares: NDArray, groups: NDArray) -> NDArray:
@@ -162,9 +152,3 @@ def _lda(covariance: NDArray, targets: NDArray, context: NDArray) -> NDArray:
     directions = directions - const.CONTEXT_WEIGHT * excess[:, None] * context_direction
     directions /= np.maximum(np.sum(targets * directions, axis=1, keepdims=True), least)
     return directions.astype(np.float32)
-
-
-def _whitened_cosines(a: NDArray, b: NDArray, covariance: NDArray) -> NDArray:
-    whitening = background.whitening(covariance)
-    a, b = a @ whitening, b @ whitening
-    return np.sum(a * b, axis=1) / (np.linalg.norm(a, axis=1) * np.linalg.norm(b, axis=1) + 1e-9)

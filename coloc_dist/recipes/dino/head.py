@@ -26,7 +26,7 @@ def predict(features: PatchFeatures, probes: NDArray) -> Boxes:
     inputs = features.head_inputs(responses(features.tokens, probes))
     boxes, logits = _session().run(["boxes", "logits"], dict(zip(INPUTS, inputs, strict=True)))
     score, presence = expit(logits.T)
-    return Boxes.of(boxes / np.tile(features.grid[::-1], 2), score, presence=presence)
+    return Boxes.of((boxes / np.tile(features.grid[::-1], 2)).clip(0, 1), score, presence=presence)
 
 
 @cache

@@ -45,14 +45,14 @@ def label_patches(features: PatchFeatures, boxes: NDArray, weights: NDArray) -> 
     return Patches(features.tokens, inside[owner], negative, position[owner])
 
 
-def pool(parts: Sequence[Patches], weight: float) -> Patches:
-    """The object's patches weigh `weight` in all, and so do the background's.
+def pool(parts: Sequence[Patches]) -> Patches:
+    """The object's patches weigh 1 in all, and so do the background's.
 
     Of many patches a sample is kept, in which heavier ones are likelier.
     """
     tokens, positive, negative, position = map(np.concatenate, zip(*parts, strict=True))
-    positive, negative = (weight * it / (it.sum() + 1e-9) for it in (positive, negative))
-    chance = np.minimum((positive + negative) / weight * const.POOLED_PATCHES, 1)
+    positive, negative = (it / (it.sum() + 1e-9) for it in (positive, negative))
+    chance = np.minimum((positive + negative) * const.POOLED_PATCHES, 1)
     kept = np.random.default_rng(0).random(len(chance)) < chance
     chance = chance[kept]
     return Patches(tokens[kept], positive[kept] / chance, negative[kept] / chance, position[kept])

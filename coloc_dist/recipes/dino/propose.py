@@ -3,13 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from coloc_dist.boxes import Boxes, area, iou
+from coloc_dist.boxes import Boxes, iou
 from coloc_dist.recipes.dino import constants as const
 from coloc_dist.recipes.dino.box_features import appearances, box_features, layouts
 from coloc_dist.recipes.dino.class_model import ClassModel
 from coloc_dist.recipes.dino.probes import responses
-from coloc_dist.recipes.dino.search import search
-from coloc_dist.recipes.dino.tokens import PatchFeatures, mover_likeness
+from coloc_dist.recipes.dino.search import priors, search
+from coloc_dist.recipes.dino.tokens import PatchFeatures
 from coloc_dist.recipes.interface import Arrays, Block, Features, Proposal
 from coloc_dist.settings import Settings
 
@@ -49,20 +49,6 @@ def propose(block: Block, class_model: Arrays, settings: Settings) -> Proposal:
         Boxes.concatenate(detections),
         np.concatenate(looks),
     )
-
-
-def priors(
-    boxes: Boxes, features: PatchFeatures, model: ClassModel, motion: NDArray | None
-) -> NDArray:
-    """In (0, 1], relative to the best. What moves is favoured, as far as it looks like the class."""
-    prior = boxes.score * area(boxes.xyxy) ** const.AREA_POWER + 1e-9
-    moving = features.moving(motion)
-    if trust := float(moving.max()):
-        focus = (const.STATIC_WEIGHT + moving / trust) / (const.STATIC_WEIGHT + 1)
-        trust *= mover_likeness(responses(features.tokens, model.probes)[:, 0], focus)
-        coverage = features.coverage(boxes.xyxy) + 1e-9
-        prior = prior * (coverage @ focus / coverage.sum(axis=1)) ** trust
-    return prior / prior.max()
 
 
 def _rated(given: NDArray, found: Boxes, features: PatchFeatures) -> Boxes:

@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import count
 
 import numpy as np
 from numpy.typing import NDArray
 
-from coloc_dist.boxes import Boxes
+from coloc_dist.boxes import Boxes, area
 from coloc_dist.nms import discount_nested, vote
 from coloc_dist.recipes.dino import constants as const
 from coloc_dist.recipes.dino.box_features import box_features
 from coloc_dist.recipes.dino.class_model import ClassModel
 from coloc_dist.recipes.dino.head import predict
+from coloc_dist.recipes.dino.probes import responses
 from coloc_dist.recipes.dino.pyramid import NO_WINDOWS, WHOLE, Pyramid, out_of
-from coloc_dist.recipes.dino.tokens import PatchFeatures
+from coloc_dist.recipes.dino.tokens import PatchFeatures, mover_likeness
 from coloc_dist.recipes.interface import Block
 from coloc_dist.settings import Settings
 
@@ -30,15 +30,33 @@ def search(
         yield from _search(block, np.compress(batch_of == batch, images).tolist(), model, settings)
 
 
+def priors(
+    boxes: Boxes, features: PatchFeatures, model: ClassModel, motion: NDArray | None
+) -> NDArray:
+    """Relative to the image's best. What moves is favoured, as far as it looks like the class."""
+    prior = boxes.score * area(boxes.xyxy) ** const.AREA_POWER + 1e-9
+    moving = features.moving(motion)
+    if trust := float(moving.max()):
+        focus = (const.STATIC_WEIGHT + moving / trust) / (const.STATIC_WEIGHT + 1)
+        trust *= mover_likeness(responses(features.tokens, model.probes)[:, 0], focus)
+        coverage = features.coverage(boxes.xyxy) + 1e-9
+        prior = prior * (coverage @ focus / coverage.sum(axis=1)) ** trust
+    return prior / prior.max()
+
+
+def is_cut(boxes: NDArray, features: PatchFeatures, window: NDArray) -> NDArray:
+    """Which of a view's boxes come within half a patch of a side that is not the image's."""
+    reaches = abs(boxes - WHOLE) * np.tile(features.grid[::-1], 2) < 0.5
+    return (reaches & ~np.isclose(window, WHOLE)).any(axis=1)
+
+
 def _search(
     block: Block, images: Sequence[int], model: ClassModel, settings: Settings
 ) -> list[Boxes]:
     pyramids, arrays = {i: Pyramid(block.sizes[i], settings) for i in images}, block.load()
     latest = {i: [_detect(PatchFeatures(arrays[i]), WHOLE, model, block.sizes[i])] for i in images}
     found = {i: [*latest[i]] for i in images}
-    for level in count(1):
-        if level > max(it.depth for it in pyramids.values()):
-            break
+    for level in range(1, max(it.depth for it in pyramids.values()) + 1):
         windows = {i: _next_windows(latest[i], pyramids[i], level, model) for i in images}
         views = map(PatchFeatures, block.zoom(windows, settings.zoom_patches))
         for i in images:
@@ -55,7 +73,7 @@ def _next_windows(seen: list[Boxes], pyramid: Pyramid, level: int, model: ClassM
     if level < first or not seen:
         return NO_WINDOWS
     boxes = Boxes.concatenate(seen)
-    needs = boxes.data["presence"] ** const.NEED_POWER * pyramid.smallness(boxes.xyxy, level - 1)
+    needs = boxes.data["presence"] ** 2 * pyramid.smallness(boxes.xyxy, level - 1)
     return pyramid.cover(boxes.xyxy, needs, level)
 
 
@@ -63,12 +81,10 @@ def _detect(features: PatchFeatures, window: NDArray, model: ClassModel, size: N
     """The distinct boxes of one view, in fractions of the image. There is at least one."""
     each = predict(features, model.probes)
     each = each[each.score >= min(const.MIN_SCORE, each.score.max())]
-    boxes = vote(replace(each, xyxy=each.xyxy.clip(0, 1)), const.NMS_IOU, const.VOTE_IOU)
-    reaches = abs(boxes.xyxy - WHOLE) * np.tile(features.grid[::-1], 2) < 0.5
-    is_cut = (reaches & ~np.isclose(window, WHOLE)).any(axis=1)
+    boxes = vote(each, const.NMS_IOU, const.VOTE_IOU)
     return Boxes.of(
         model.corrected(out_of(boxes.xyxy, window), size),
-        boxes.score * np.where(is_cut, const.CUT_DISCOUNT, 1),
+        boxes.score * np.where(is_cut(boxes.xyxy, features, window), const.CUT_DISCOUNT, 1),
         presence=boxes.data["presence"],
         features=box_features(features, boxes.xyxy),
     )
