@@ -60,10 +60,6 @@ PENALTY = 0.05  # of the logistic regression; less follows the boxed images more
 MAX_EXAMPLES = 100  # images that the probes are fitted on; more take longer
 VIEWS = 150  # windows on those images, in all; more take longer
 POOLED_PATCHES = 12_000  # sampled of the objects, and of the background; more take longer
-SEARCHED_IMAGES = 24  # boxed by a first search, if there is no example; more take longer
-SURE = 0.6  # prior from which such a box is a pseudo-label; less learns more mistakes
-UNSURE = 0.15  # score from which it is at least not background; more learns to miss objects
-FOUND_EVIDENCE = 10  # example boxes that those are worth; more ignores the discriminant
 
 # Fit: the correction of boxes.
 MATCH_IOU = 0.25  # from which a box is meant for an example; more cannot learn wide margins
@@ -72,7 +68,7 @@ CORRECTION_RIDGE = 5  # so many example boxes get half of their correction; more
 
 # Search: the pyramid. A span is the patches along a side of a box.
 SMALL_SPANS = 1.5, 3.0  # from needing the next level to not; higher is more exact, and slower
-MIN_NEED = 0.5  # in small objects, for a window to be opened; less finds more, and is slower
+MIN_NEED = 0.7  # in small objects, for a window to be opened; less finds more, and is slower
 MIN_SPAN = 0.4  # at which an object leaves a trace; more starts from finer tiles
 MAX_ENLARGEMENT = 2.5  # of an image's pixels; more boxes tinier objects, and noise
 WINDOW_MARGIN = 0.04  # of a window, clear of the boxes that it is for; more needs more windows

@@ -1,11 +1,11 @@
-"""The class model: probes fitted on the user's examples, or on the boxes of a first search."""
+"""The class model: the discriminant of all images, and what the user's examples add to it."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from coloc_dist.boxes import Boxes, log_sides
+from coloc_dist.boxes import log_sides
 from coloc_dist.recipes.dino import background, teaching
 from coloc_dist.recipes.dino import constants as const
 from coloc_dist.recipes.dino.class_model import ClassModel
@@ -25,25 +25,20 @@ def fit(
     first = ClassModel(from_direction(direction, background.load().mean))
     boxed = _examples(blocks)
     drawn = [
-        log_sides(boxes.xyxy, block.sizes[i])
+        log_sides(boxes, block.sizes[i])
         for block, own in zip(blocks, boxed, strict=True)
         for i, boxes in own.items()
     ]
-    if drawn:
-        evidence, views = np.sqrt(len(drawn) * sum(map(len, drawn))), const.VIEWS // len(drawn)
-    else:
-        images = _spread([block.weights for block in blocks], const.SEARCHED_IMAGES)
-        boxed = workers.persist(teaching.find_boxes, blocks, images, model=first, settings=settings)
-        evidence, views = const.FOUND_EVIDENCE, const.VIEWS // const.SEARCHED_IMAGES
+    if not drawn:
+        return first._asdict()
 
-    shared = {"settings": settings, "most": views}
+    shared = {"settings": settings, "most": const.VIEWS // len(drawn)}
     patches = workers.persist(teaching.label_views, blocks, boxed, **shared)
     [probes] = workers.map(teaching.fit_on, [patches], [negatives.named])
     # A few boxes show a few looks of the object. The discriminant has seen all of the images.
+    evidence = np.sqrt(len(drawn) * sum(map(len, drawn)))
     share = const.EXAMPLE_PSEUDOCOUNT / (const.EXAMPLE_PSEUDOCOUNT + evidence)
     probes[:, 0] += share * (first.probes[:, 0] - probes[:, 0])
-    if not drawn:
-        return ClassModel(probes)._asdict()
 
     model = ClassModel(probes, np.concatenate(drawn).mean(axis=0))
     moments = np.sum(workers.map(teaching.shift_moments, blocks, boxed, model=model, **shared), 0)
@@ -53,11 +48,11 @@ def fit(
     return model._replace(correction=correction)._asdict()
 
 
-def _examples(blocks: Sequence[Block]) -> list[teaching.Boxed]:
+def _examples(blocks: Sequence[Block]) -> list[dict[int, NDArray]]:
     """For each block, by index. Of very many, a sample."""
     chosen = _spread([_is_example(block) for block in blocks], const.MAX_EXAMPLES)
     return [
-        {i: Boxes.of(it, np.ones(len(it))) for i in own if (it := block.examples[i]) is not None}
+        {i: it for i in own if (it := block.examples[i]) is not None}
         for block, own in zip(blocks, chosen, strict=True)
     ]
 

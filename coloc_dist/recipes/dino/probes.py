@@ -30,10 +30,7 @@ class Patches(NamedTuple):
 
 
 def label_patches(features: PatchFeatures, boxes: NDArray, weights: NDArray) -> Patches:
-    """A box's middle counts most, since its corners are often background.
-
-    Patches in a box of weight 0 are neither object nor background.
-    """
+    """A box's middle counts most, since its corners are often background."""
     patches = len(features.tokens)
     if not len(boxes):
         return Patches(features.tokens, np.zeros(patches), np.ones(patches), np.zeros((patches, 2)))

@@ -6,42 +6,25 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from coloc_dist.boxes import Boxes, area
+from coloc_dist.boxes import Boxes
 from coloc_dist.nms import discount_nested, vote
 from coloc_dist.recipes.dino import constants as const
 from coloc_dist.recipes.dino.box_features import box_features
 from coloc_dist.recipes.dino.class_model import ClassModel
 from coloc_dist.recipes.dino.head import predict
-from coloc_dist.recipes.dino.probes import responses
 from coloc_dist.recipes.dino.pyramid import NO_WINDOWS, WHOLE, Pyramid, out_of
-from coloc_dist.recipes.dino.tokens import PatchFeatures, mover_likeness
+from coloc_dist.recipes.dino.tokens import PatchFeatures
 from coloc_dist.recipes.interface import Block
 from coloc_dist.settings import Settings
 
 BATCH_PIXELS = 2**25  # of the images searched together; more means fewer shards, and more memory
 
 
-def search(
-    block: Block, images: Sequence[int], model: ClassModel, settings: Settings
-) -> Iterator[Boxes]:
-    """For each of a block's `images`, its boxes, best first, with their `data["features"]`."""
-    batch_of = np.cumsum(block.sizes[images].prod(axis=1)) // BATCH_PIXELS
+def search(block: Block, model: ClassModel, settings: Settings) -> Iterator[Boxes]:
+    """For each image, its boxes, best first, with their `data["features"]`."""
+    batch_of = np.cumsum(block.sizes.prod(axis=1)) // BATCH_PIXELS
     for batch in np.unique(batch_of):
-        yield from _search(block, np.compress(batch_of == batch, images).tolist(), model, settings)
-
-
-def priors(
-    boxes: Boxes, features: PatchFeatures, model: ClassModel, motion: NDArray | None
-) -> NDArray:
-    """Relative to the image's best. What moves is favoured, as far as it looks like the class."""
-    prior = boxes.score * area(boxes.xyxy) ** const.AREA_POWER + 1e-9
-    moving = features.moving(motion)
-    if trust := float(moving.max()):
-        focus = (const.STATIC_WEIGHT + moving / trust) / (const.STATIC_WEIGHT + 1)
-        trust *= mover_likeness(responses(features.tokens, model.probes)[:, 0], focus)
-        coverage = features.coverage(boxes.xyxy) + 1e-9
-        prior = prior * (coverage @ focus / coverage.sum(axis=1)) ** trust
-    return prior / prior.max()
+        yield from _search(block, np.flatnonzero(batch_of == batch).tolist(), model, settings)
 
 
 def is_cut(boxes: NDArray, features: PatchFeatures, window: NDArray) -> NDArray:

@@ -1,6 +1,6 @@
-"""What boxed images teach, in the windows that a search for those boxes would open.
+"""What the examples teach, in the windows that a search for those boxes would open.
 
-`fit` runs these on the workers. `boxed` has a block's boxes by image, with weights for scores.
+`fit` runs these on the workers. `boxed` has a block's examples, by image.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,31 +14,20 @@ from coloc_dist.recipes.dino.class_model import ClassModel
 from coloc_dist.recipes.dino.head import predict
 from coloc_dist.recipes.dino.probes import Patches, fit_probes, label_patches, pool
 from coloc_dist.recipes.dino.pyramid import NO_WINDOWS, WHOLE, Pyramid, into, out_of
-from coloc_dist.recipes.dino.search import is_cut, priors, search
+from coloc_dist.recipes.dino.search import is_cut
 from coloc_dist.recipes.dino.tokens import PatchFeatures
 from coloc_dist.recipes.interface import Block
 from coloc_dist.settings import Settings
 
-Boxed = Mapping[int, Boxes]
-
-
-def find_boxes(block: Block, images: list[int], model: ClassModel, settings: Settings) -> Boxed:
-    """Pseudo-labels. A box that may or may not be right gets a weight of 0."""
-    found, motion = {}, block.motion()
-    for i, boxes in zip(images, search(block, images, model, settings), strict=True):
-        is_sure = priors(boxes, PatchFeatures(block.load()[i]), model, motion[i]) > const.SURE
-        found[i] = Boxes.of(boxes.xyxy, boxes.score * is_sure)[
-            is_sure | (boxes.score > const.UNSURE)
-        ]
-    return found
+Boxed = Mapping[int, NDArray]
 
 
 def label_views(block: Block, boxed: Boxed, settings: Settings, most: int) -> list[Patches]:
     labelled = []
     for i, window, features in _views(block, boxed, settings, most):
-        boxes = into(boxed[i].xyxy, window)
+        boxes = into(boxed[i], window)
         # A patch says little of an object that spans under two of them.
-        weights = boxed[i].score * np.minimum(area(boxes) * len(features.tokens) / 4, 1)
+        weights = np.minimum(area(boxes) * len(features.tokens) / 4, 1)
         seen = area(boxes.clip(0, 1)) > 0
         labelled.append(label_patches(features, boxes[seen], weights[seen]))
     return labelled
@@ -65,12 +54,12 @@ def shift_moments(
     moments = np.zeros((3, 7))
     for i, true in boxed.items():
         boxes = Boxes.concatenate(found[i])
-        overlaps = iou(boxes.xyxy, true.xyxy)
+        overlaps = iou(boxes.xyxy, true)
         is_near = overlaps.max(axis=1) > const.MATCH_IOU
         boxes, match = boxes[is_near], overlaps[is_near].argmax(axis=1)
         weights = boxes.score**3 / (np.bincount(match, boxes.score**3, 1)[match] + 1e-9)
         sides = np.tile(boxes.xyxy[:, 2:] - boxes.xyxy[:, :2], 2)
-        shifts = ((true.xyxy[match] - boxes.xyxy) / sides).clip(-const.MAX_SHIFT, const.MAX_SHIFT)
+        shifts = ((true[match] - boxes.xyxy) / sides).clip(-const.MAX_SHIFT, const.MAX_SHIFT)
         cues = model.size_cues(boxes.xyxy, block.sizes[i])
         moments += (weights * cues.T) @ np.hstack([cues, shifts])
     return moments
@@ -85,9 +74,9 @@ def _views(
         yield i, WHOLE, PatchFeatures(block.load()[i])
         pyramid, own = Pyramid(block.sizes[i], settings), [NO_WINDOWS]
         for level in range(1, pyramid.depth + 1):
-            needs = boxes.score * pyramid.smallness(boxes.xyxy, level - 1)
-            shows = (pyramid.span(boxes.xyxy, level) >= const.MIN_SPAN) | (level == pyramid.depth)
-            own.append(pyramid.cover(boxes.xyxy, needs * shows, level))
+            needs = pyramid.smallness(boxes, level - 1)
+            shows = (pyramid.span(boxes, level) >= const.MIN_SPAN) | (level == pyramid.depth)
+            own.append(pyramid.cover(boxes, needs * shows, level))
         every = np.concatenate(own)
         windows[i] = every[np.linspace(len(every) - 1, 0, min(most, len(every)), dtype=int)]
     views = map(PatchFeatures, block.zoom(windows, settings.zoom_patches))
