@@ -45,6 +45,8 @@ def summary(result: "Result", seconds: float) -> str:
         lines += named[:MOST_NAMED]
         if len(named) > MOST_NAMED:
             lines.append(f"  and {len(named) - MOST_NAMED:,} more: coloc status {shlex.quote(out)}")
+    if doubtful:
+        lines.append("To steer a class, box every object in a few of its images: --examples PATH")
     if len(result.failed) < len(records):
         lines += [f"Boxes: {out}/boxes.parquet", f"See them: coloc report {shlex.quote(out)}"]
     return "\n".join(lines)

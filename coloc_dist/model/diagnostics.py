@@ -21,7 +21,7 @@ def find_doubts(
     if groups.max() == 0:
         return [*found, "it has only one photo or video, so nothing shows which object is meant"]
     if (score := float(np.median(scores))) < min_score:
-        found.append(f"its boxes are faint or unstable (median score {score:.2f})")
+        found.append(f"many of its boxes are probably wrong (median score {score:.2f})")
     between, smaller = kinds
     if between > MAX_SPLIT_VARIANCE:
         found.append(f"its images fall into two kinds ({1 - smaller:.0%} and {smaller:.0%})")

@@ -12,8 +12,10 @@ from coloc_dist.nms import nms
 
 EXAMPLE_WEIGHT = 10  # of a box whose image is an example; more ignores the other images
 MIN_TEACHING_SCORE = 0.1  # of a box that others are compared with; less lets faint ones decide
-CALIBRATION = 1.0, 3.0, 0.5, 0.0  # of the recipe's log-odds, agreement, being chosen, and 1
-MIN_SCORE = 0.02  # of a further instance; less gives more rows, nearly all wrong
+CALIBRATION = 1.0, 2.2, 1.3, -0.9  # of the recipe's log-odds, agreement, being chosen, and 1
+TRUST_SCORE = 0.54  # of a class's best boxes, at which it has as likely failed as not
+TRUST_SLOPE = 13  # of that log-odds; less also lowers the scores of sound classes
+MIN_SCORE = 0.005  # of a further instance; less gives more rows, nearly all wrong
 MAX_IOU = 0.5  # between two instances; more reports an object twice
 
 
@@ -34,9 +36,19 @@ def beliefs(
 
 
 def probabilities(scores: NDArray, agreement: NDArray, is_chosen: NDArray) -> NDArray:
-    """That each box overlaps an object of the class by an IoU of over 0.5."""
+    """That each box overlaps an object by an IoU of over 0.5, if the class has not failed."""
     cues = logit(scores.clip(1e-6, 1 - 1e-6)), agreement, is_chosen, np.ones(len(scores))
     return expit(np.dot(CALIBRATION, cues))
+
+
+def trust(scores: NDArray) -> float:
+    """The probability that a class has not failed. One that has failed has many middling boxes.
+
+    >>> round(trust(np.array([0.9, 0.8, 0.3, 0.1])), 2), round(trust(np.full(50, 0.4)), 2)
+    (1.0, 0.02)
+    """
+    best = np.average(scores, weights=scores.astype(float) ** 3 + 1e-12)
+    return float(expit(TRUST_SLOPE * np.log(best / TRUST_SCORE + 1e-9)))
 
 
 def further_instances(boxes: NDArray, scores: NDArray, chosen: int) -> list[int]:

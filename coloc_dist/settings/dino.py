@@ -10,10 +10,10 @@ from coloc_dist.settings.section import Section
 class DinoSettings(Section):
     patches: int = Field(300, ge=16, le=1200, description="dino: patches an image is cut into.")
     zoom_patches: int = Field(
-        200, ge=16, le=1200, description="dino: patches of a zoom window on a small object."
+        200, ge=16, le=1200, description="dino: patches of a zoom window on small objects."
     )
     zoom_area: float = Field(
-        0.5, ge=0, le=1, description="dino: largest share of an image to zoom in on; 0 is off."
+        0.5, ge=0, le=1, description="dino: largest share of an image in one window; 0 is no zoom."
     )
 
 
@@ -29,7 +29,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "edge_threshold": 0.3,  # candidates are few, so pruning harder cuts the right path
         "evidence_weight": 8.0,
         "outlier_score": 0.4,
-        "doubtful_score": 0.45,
+        "doubtful_score": 0.6,
     },
     "fast": {"patches": 110, "zoom_patches": 64, "zoom_area": 0.2},
     "best": {"patches": 500, "zoom_patches": 350},

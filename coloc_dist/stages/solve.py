@@ -11,7 +11,7 @@ from coloc_dist.boxes import Boxes
 from coloc_dist.model.agreement import agreement
 from coloc_dist.model.choice import select_boxes
 from coloc_dist.model.diagnostics import two_kinds
-from coloc_dist.model.instances import beliefs, probabilities
+from coloc_dist.model.instances import beliefs, probabilities, trust
 from coloc_dist.model.problem import build_problem
 from coloc_dist.model.temporal import position_and_size
 from coloc_dist.recipes.interface import Block, Proposal
@@ -63,14 +63,15 @@ def _instances(
     """All detections, with probabilities for scores. `places` has each image's chosen one."""
     parts = workers.map(attrgetter("detections"), proposals)
     boxes = Boxes.concatenate(parts)
-    agrees, is_chosen = np.zeros((2, len(boxes)))
+    is_chosen = np.zeros(len(boxes))
     is_chosen[boxes.offsets[:-1] + places] = present
-    if job.settings.discriminability:
-        sizes = np.array([(image.width, image.height) for image in listed.images])
-        rows = beliefs(boxes, examples_of(job, listed.images), sizes, listed.groups)
-        appearances = workers.persist(attrgetter("appearances"), proposals)
-        agrees = agreement(appearances, [len(part) for part in parts], rows, workers)
-    return replace(boxes, score=probabilities(boxes.score, agrees, is_chosen))
+    if not job.settings.discriminability:  # each image then stands alone
+        return replace(boxes, score=probabilities(boxes.score, np.zeros(len(boxes)), is_chosen))
+    sizes = np.array([(image.width, image.height) for image in listed.images])
+    rows = beliefs(boxes, examples_of(job, listed.images), sizes, listed.groups)
+    appearances = workers.persist(attrgetter("appearances"), proposals)
+    agrees = agreement(appearances, [len(part) for part in parts], rows, workers)
+    return replace(boxes, score=trust(boxes.score) * probabilities(boxes.score, agrees, is_chosen))
 
 
 def _load(shard: str, block: Block, job: Job) -> Proposal:
