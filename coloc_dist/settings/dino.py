@@ -27,8 +27,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "dimensions": 128,
         "temporal": 0.3,
         "edge_threshold": 0.3,  # candidates are few, so pruning harder cuts the right path
-        "evidence_weight": 8.0,
-        "outlier_score": 0.4,
+        "evidence_weight": 10.0,
+        "outlier_score": 0.7,
         "doubtful_score": 0.6,
     },
     "fast": {"patches": 110, "zoom_patches": 64, "zoom_area": 0.2},

@@ -28,6 +28,7 @@ CONTEXT_WEIGHT = 1.2  # at 1 the context's response just cancels; more also mute
 MIN_TARGET_RESPONSE = 0.5  # after cancelling, of that before; less amplifies noise
 OTHERS_WEIGHT = 0.5  # of other classes, against generic photos; more mutes what the classes share
 CLASS_BACKGROUND_WEIGHT = 0.5  # in the final covariance; more shrinks objects to their parts
+FINAL_RIDGE = 0.004  # added to that covariance; more takes in an object's less typical parts
 
 # Fit: examples.
 EXAMPLE_LEVEL = 0.25  # OBJECT_LEVEL inside an example's box; less takes in the box's background
@@ -78,6 +79,6 @@ MIN_SCORE = 0.015  # of a box; less finds more, nearly all of them wrong
 NMS_IOU = 0.5  # above which two boxes are one; more keeps repeats, and overlapping objects
 VOTE_IOU = 0.6  # from which a box moves the one that is kept; less blurs neighbours together
 CUT_DISCOUNT = 0.3  # on the score of a box that a window cuts; more admits halves of objects
-AREA_POWER = 0.1  # of a box's area in its prior; more makes the largest object rank 0
+AREA_POWER = 0.5  # of a box's area in its prior; more makes the largest object rank 0
 EVIDENCE_PATCHES = 3  # the top responses that are an image's evidence; more misses small objects
 MIN_VARIANCE = 0.01  # added to a layout profile's, as one row has none; more mutes thin boxes

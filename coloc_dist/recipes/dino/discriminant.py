@@ -127,6 +127,7 @@ def fit_discriminant(
     if total := sum(weight for _, weight in outside):
         own = sum(scatter for scatter, _ in outside) / total
         covariance += const.CLASS_BACKGROUND_WEIGHT * (own - generic.covariance)
+    covariance += const.FINAL_RIDGE * identity
     [direction] = _lda(covariance, inliers[None] @ found.mean - generic.mean, context)
     return direction, float(person_share)
 
