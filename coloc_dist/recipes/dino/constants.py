@@ -50,7 +50,6 @@ EXAMPLE_MOTION = 0.05, 0.25  # moving share of examples, parked to moving; lower
 STATIC_WEIGHT = 0.02  # of a patch that does not move; more lets parked objects win
 MOVER_FOCUS = 0.25  # from which a patch is on a mover; more loses parts coloured like the scenery
 MOVER_RESPONSES = 0.3, 0.6  # of the peak, from another thing to the class; lower follows any mover
-
 MIN_PEAK = 1e-3  # a lower peak response is not divided by; less amplifies noise
 
 # Fit: the probes. A change to the first three also needs the head to be trained again.

@@ -67,11 +67,9 @@ def _priors(
 
 def _rated(given: NDArray, found: Boxes, features: PatchFeatures) -> Boxes:
     """The user's boxes, scored by the found boxes that they overlap."""
-    score = (iou(given, found.xyxy) ** 2 * found.score).max(axis=1)
-    match = iou(given, found.xyxy).argmax(axis=1)
-    # A small box takes the features of its match, which was seen at a better resolution.
-    is_match = iou(given, found.xyxy).max(axis=1) > const.VOTE_IOU
-    own = np.where(
-        is_match[:, None, None], found.data["features"][match], box_features(features, given)
-    )
+    overlaps = iou(given, found.xyxy)
+    score, own = (overlaps**2 * found.score).max(axis=1), box_features(features, given)
+    # A box takes the features of its match, which may have been seen at a better resolution.
+    has_match = overlaps.max(axis=1) > const.VOTE_IOU
+    own[has_match] = found.data["features"][overlaps[has_match].argmax(axis=1)]
     return Boxes.of(given, score, features=own)

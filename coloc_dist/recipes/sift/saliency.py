@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from coloc_dist.boxes import Boxes
 from coloc_dist.kernels import kernel
-from coloc_dist.recipes.components import components
+from coloc_dist.recipes.sift.components import components
 
 SWEEPS = 3  # raster scans of the barrier transform; more change little
 BLOB_LEVELS = (0.25, 0.5)  # shares of a map's peak at which its blobs are outlined
