@@ -14,7 +14,7 @@ from coloc_dist.recipes.interface import Arrays
 class ClassModel(NamedTuple):
     probes: NDArray
     sides: NDArray = np.zeros(2)
-    """The mean `log_sides` of the examples' boxes."""
+    """The mean `log_sides` of the examples' boxes. Without examples, those of the whole image."""
     correction: NDArray = np.zeros((3, 4))
     """From `size_cues` to how far the examples move each side of a box, as a share of its size."""
 

@@ -57,6 +57,9 @@ def _next_windows(seen: list[Boxes], pyramid: Pyramid, level: int, model: ClassM
         return NO_WINDOWS
     boxes = Boxes.concatenate(seen)
     needs = boxes.data["presence"] ** 2 * pyramid.smallness(boxes.xyxy, level - 1)
+    # Where the examples are small too, a small box is likelier to be an object.
+    typical = np.r_[0, 0, np.exp(model.sides)]
+    needs *= 1 + const.SMALL_CLASS_WEIGHT * pyramid.smallness(typical, level - 1)
     return pyramid.cover(boxes.xyxy, needs, level)
 
 
