@@ -11,10 +11,11 @@ import csv
 import shutil
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
+from distributed import Client
 from numpy.typing import NDArray
 
 from benchmarks.detections import Detections, Key, detections_of, figures, matches, read_csv
@@ -28,6 +29,12 @@ ABLATIONS = {
     "no joint choice": {"similarity": 0, "discriminability": 0},
     "no zoom": {"zoom_area": 0},
 }
+
+
+@cache
+def cluster() -> Client:
+    """One for the many short runs, which would otherwise spend their time starting."""
+    return Client(threads_per_worker=1, dashboard_address=None)
 
 
 @dataclass(frozen=True)
@@ -73,7 +80,12 @@ class Set:
 
     def run(self, examples: Path | None, **settings: object) -> None:
         result = colocalize(
-            self.source, self.out, examples=examples, forget_examples=True, **settings
+            self.source,
+            self.out,
+            examples=examples,
+            forget_examples=True,
+            client=cluster(),
+            **settings,
         )
         assert not result.failed, result.failed
 
