@@ -1,16 +1,20 @@
 """Painted scenes, and a stand-in for the backbone that reads their colours, so no weights.
 
 Red gives a patch's kind, green the instance, and blue how much attention it draws.
+The box head is the shipped one.
 """
 
 from types import SimpleNamespace
 
 import cv2
 import numpy as np
+import pytest
 
-from coloc_dist.recipes.dino import background
+from coloc_dist.boxes import iou
+from coloc_dist.recipes.dino import background, extract
 from coloc_dist.recipes.dino.backbone.patches import grid_of
 from coloc_dist.recipes.dino.constants import PERSON_RIDGE
+from coloc_dist.recipes.dino.probes import responses
 from coloc_dist.recipes.interface import Block, Negatives
 from coloc_dist.stages.windows import crop
 from coloc_dist.workers import INLINE
@@ -18,6 +22,7 @@ from coloc_dist.workers import INLINE
 HEIGHT, WIDTH = 120, 160
 OBJECT, PERSON, DISTRACTOR = 250, 200, 150  # kinds; any below 100 is scenery
 SALIENT, DULL = 200, 20
+NO_NEGATIVES = Negatives()
 
 
 def _kinds():
@@ -41,8 +46,17 @@ class PaintedBackbone:
     def __init__(self, settings):
         pass
 
+    def prepare(self):
+        pass
+
     def encode(self, images, patches):
         return (_encode(image, patches) for image in images)
+
+
+@pytest.fixture(autouse=True)
+def painted_backbone(monkeypatch):
+    """A test module that imports this runs on the stand-in."""
+    monkeypatch.setattr(extract, "Backbone", PaintedBackbone)
 
 
 def _encode(image, patches):
@@ -61,12 +75,12 @@ def _encode(image, patches):
     )
 
 
-def paint(scenery, *things):
+def paint(scenery, *things, size=(WIDTH, HEIGHT)):
     """Each thing is a kind and a box in fractions, and perhaps a salience."""
-    image = np.full((HEIGHT, WIDTH, 3), (scenery, 0, DULL), np.uint8)
+    image = np.full((*size[::-1], 3), (scenery, 0, DULL), np.uint8)
     for instance, (kind, box, *salience) in enumerate(things, 1):
-        x0, y0, x1, y1 = np.rint(np.multiply(box, [WIDTH, HEIGHT] * 2)).astype(int)
-        image[y0:y1, x0:x1] = kind, 40 * instance, *(salience or [SALIENT])
+        x0, y0, x1, y1 = np.rint(np.multiply(box, [*size] * 2)).astype(int)
+        image[y0:y1, x0:x1] = kind, 40 * instance % 251, *(salience or [SALIENT])
     return image
 
 
@@ -96,7 +110,39 @@ def block_of(recipe, images, **fields):
     return Block(**defaults | fields)
 
 
-def proposal_of(recipe, images, model=None, **fields):
+def proposal_of(recipe, images, model=None, negatives=NO_NEGATIVES, **fields):
     """With the class's own model, unless one is given."""
     block = block_of(recipe, images, **fields)
-    return recipe.propose(block, model or recipe.fit([block], Negatives(), INLINE))
+    return recipe.propose(block, model or recipe.fit([block], negatives, INLINE))
+
+
+def best_overlaps(proposal, truth):
+    """Of the first images' best candidates with their true boxes."""
+    best = proposal.candidates.xyxy[proposal.candidates.offsets[:-1]]
+    return iou(best, np.array(truth)).diagonal()
+
+
+def response(model, kind):
+    """Of a class model's LDA: about 1 to its object, and 0 to the rest."""
+    token = KINDS[kind] / np.linalg.norm(KINDS[kind])
+    return float(responses(token[None], model["probes"])[0, 0])
+
+
+def assert_valid(proposal):
+    """What `Proposal` promises the later stages."""
+    candidates, detections = proposal.candidates, proposal.detections
+    assert candidates.counts.min() >= 1
+    assert 0 < candidates.data["prior"].min() <= candidates.data["prior"].max() <= 1
+    assert 0 <= detections.xyxy.min() <= detections.xyxy.max() <= 1
+    assert (detections.xyxy[:, 2:] > detections.xyxy[:, :2]).all()
+    assert 0 <= detections.score.min() <= detections.score.max() <= 1
+    for i, count in enumerate(candidates.counts):
+        assert np.array_equal(detections.image(i).xyxy[:count], candidates.image(i).xyxy)
+    for values, rows in (
+        (proposal.evidence, candidates.counts),
+        (proposal.image_features.vectors, candidates.counts),
+        (proposal.box_features.vectors, candidates),
+        (proposal.appearances, detections),
+    ):
+        assert len(values) == len(rows)
+        assert np.isfinite(values).all()
