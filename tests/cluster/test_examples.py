@@ -145,3 +145,8 @@ def test_damaged_examples_are_not_passed_over(run, fish, table, tmp_path):
     next(tmp_path.glob("out/examples/*")).write_bytes(b"PAR1")
     with pytest.raises(ColocError, match="--forget-examples"):
         run(tmp_path / "in")
+
+
+def test_a_box_without_area_is_dropped_from_its_example(run, fish, table, tmp_path):
+    rows = [(fish[0], "fish", BOX), (fish[0], "fish", [50, 50, 50, 70])]
+    assert given(run(tmp_path / "in", examples=table("a.csv", *rows))) == [("0-000.png", BOX)]
