@@ -27,6 +27,18 @@ def draw(folder, label, count, seed=0, size=(128, 96)):
     return truth
 
 
+def draw_small(folder, label, count):
+    """A class whose object is small enough, in images large enough, for `dino` to zoom in."""
+    (folder / label).mkdir(parents=True)
+    rng = np.random.default_rng(0)
+    paths = [folder / label / f"{number}.png" for number in range(count)]
+    for path in paths:
+        x, y = rng.integers(20, 380, 2).tolist()
+        behind = np.full((480, 640, 3), rng.integers(90, 200, 3), np.uint8)
+        Image.fromarray(paste(behind, label, (x, y, x + 70, y + 60))).save(path)
+    return paths
+
+
 def film(path, shots, frames=30, seed=0, background=None):
     """A fixed camera on a passing ladybird, with a new scene each shot. Returns the boxes."""
     path.parent.mkdir(parents=True, exist_ok=True)

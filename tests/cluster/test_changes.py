@@ -5,15 +5,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 from fsspec.implementations.local import LocalFileSystem
-from PIL import Image
 
 from coloc_dist import ColocError, Run, export
-from coloc_dist.demo import paste, scenery
 from coloc_dist.stages import extract, propose
-from tests.scenes import SIFT_OPTIONS, boxes_in, coloc, draw, film
+from tests.scenes import SIFT_OPTIONS, boxes_in, coloc, draw, draw_small, film
 
 
 @pytest.fixture
@@ -53,10 +50,7 @@ def test_an_edit_is_not_cached_under_the_old_content(
         request.getfixturevalue("backbone")
         monkeypatch.setattr(propose, "BLOCKS_A_TASK", 0)
         options = {"recipe": "dino", "preset": "fast", "zoom_area": 1}
-    [edited, *_] = map(Path, draw(tmp_path / "in", "fish", 4))
-    if stage is propose:  # only a small object in a large image is zoomed in on
-        behind = scenery(np.random.default_rng(0), 640, 480)
-        Image.fromarray(paste(behind, "fish", (300, 200, 380, 270))).save(edited)
+    [edited, *_] = draw_small(tmp_path / "in", "fish", 4)
     [other] = draw(tmp_path / "other", "house", 1, size=(90, 120))
     original = edited.read_bytes()
     expected = run(tmp_path / "in", tmp_path / "fresh", **options).boxes

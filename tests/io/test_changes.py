@@ -93,7 +93,9 @@ def test_a_video_that_changes_while_it_is_decoded(make, tmp_path, ruined):
 def test_spans_are_not_each_hashed_again(make, tmp_path, monkeypatch, name):
     item = write(make, tmp_path, name)
     content, spans = fingerprint(item), split(item, 10, 1)
-    write(make, tmp_path, name)
+    # The same bytes are written again. An encoder need not repeat itself exactly.
+    for file in [it for it in tmp_path.rglob("*") if it.is_file()]:
+        file.write_bytes(file.read_bytes())
     list(decode(spans[0], 32, content))
     monkeypatch.delattr(storage.Blob, "fingerprint")
     assert all(list(decode(span, 32, content)) for span in spans)

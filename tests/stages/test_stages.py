@@ -14,7 +14,7 @@ from coloc_dist.stages import code, extract, fit, index, propose, publish, solve
 from coloc_dist.stages.job import Job
 from coloc_dist.stages.keys import FIRST_READ_BY, function_digest, stage_keys
 from coloc_dist.store.examples import Example
-from tests.scenes import draw, film
+from tests.scenes import draw, draw_small, film
 
 ORDER = ["index", "features", "extract", "fit", "propose", "solve", "publish"]
 INPUTS = [index.Input("/a.png", "image", "stamp", "content")]
@@ -131,7 +131,7 @@ def test_an_edited_temporal_similarity_has_another_digest(tmp_path, monkeypatch)
 
 
 def test_zoom_windows_are_extracted_once(tmp_path, monkeypatch, backbone):
-    draw(tmp_path, "fish", 4)
+    draw_small(tmp_path, "fish", 4)
     job = indexed(tmp_path, preset="fast", zoom_area=1)
     for stage in (extract, fit, propose):
         stage.run(job)
