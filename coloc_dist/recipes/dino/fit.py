@@ -35,6 +35,8 @@ def fit(
     shared = {"settings": settings, "most": const.VIEWS // len(drawn)}
     patches = workers.persist(teaching.label_views, blocks, boxed, **shared)
     [probes] = workers.map(teaching.fit_on, [patches], [negatives.named])
+    if probes is None:
+        return first._asdict()
     # A few boxes show a few looks of the object. The discriminant has seen all of the images.
     evidence = np.sqrt(len(drawn) * sum(map(len, drawn)))
     share = const.EXAMPLE_PSEUDOCOUNT / (const.EXAMPLE_PSEUDOCOUNT + evidence)

@@ -33,9 +33,14 @@ def label_views(block: Block, boxed: Boxed, settings: Settings, most: int) -> li
     return labelled
 
 
-def fit_on(parts: Sequence[list[Patches]], lacking: Block | None) -> NDArray:
-    """The probes. Images that lack the object count as much as the boxed ones' background."""
+def fit_on(parts: Sequence[list[Patches]], lacking: Block | None) -> NDArray | None:
+    """The probes, or None if the boxes are too small to label a patch.
+
+    Images that lack the object count as much as the boxed ones' background.
+    """
     pooled = [pool([patches for part in parts for patches in part])]
+    if not pooled[0].positive.any():
+        return None
     if lacking:
         images = map(PatchFeatures, lacking.load())
         pooled.append(pool([label_patches(it, NO_WINDOWS, np.zeros(0)) for it in images]))
