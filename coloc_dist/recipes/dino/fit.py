@@ -20,10 +20,11 @@ def fit(
     blocks: Sequence[Block], negatives: Negatives, settings: Settings, workers: Workers
 ) -> Arrays:
     """The arrays of a `ClassModel`."""
-    blocks = _sample(blocks)
-    direction = find_discriminant(blocks, negatives, settings.noise, workers)
+    direction = find_discriminant(_sample(blocks), negatives, settings.noise, workers)
     first = ClassModel(from_direction(direction, background.load().mean))
     boxed = _examples(blocks)
+    blocks = [block for block, own in zip(blocks, boxed, strict=True) if own]
+    boxed = [own for own in boxed if own]
     drawn = [
         log_sides(boxes, block.sizes[i])
         for block, own in zip(blocks, boxed, strict=True)
