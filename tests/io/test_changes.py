@@ -26,7 +26,7 @@ def write(make, folder, name, cuts=(), length=30):
     frames = make.footage(length, cuts)
     files = [make.encode(Image.fromarray(frame)) for frame in frames]
     if name == "a.mp4":
-        make.video(folder / name, frames)
+        make.video(folder / name, frames, "mpeg4")  # x264 does not always give the same bytes
     elif name == "frames":
         make.files(folder / name, {f"{n}.png": data for n, data in enumerate(files)})
     elif name == "a.png":
@@ -93,9 +93,7 @@ def test_a_video_that_changes_while_it_is_decoded(make, tmp_path, ruined):
 def test_spans_are_not_each_hashed_again(make, tmp_path, monkeypatch, name):
     item = write(make, tmp_path, name)
     content, spans = fingerprint(item), split(item, 10, 1)
-    # The same bytes are written again. An encoder need not repeat itself exactly.
-    for file in [it for it in tmp_path.rglob("*") if it.is_file()]:
-        file.write_bytes(file.read_bytes())
+    write(make, tmp_path, name)
     list(decode(spans[0], 32, content))
     monkeypatch.delattr(storage.Blob, "fingerprint")
     assert all(list(decode(span, 32, content)) for span in spans)
