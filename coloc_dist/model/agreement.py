@@ -42,6 +42,20 @@ def agreement(
     return np.concatenate(workers.map(_predict, appearances, parts, **shared))
 
 
+def coherence(
+    appearances: Sequence[NDArray], sizes: Sequence[int], among: NDArray, workers: Workers
+) -> float:
+    """The mean cosine between the appearances of some boxes, or 1 if there is no pair."""
+    if (count := int(among.sum())) < 2:
+        return 1.0
+    total = np.sum(workers.map(_sum, appearances, np.split(among, np.cumsum(sizes)[:-1])), axis=0)
+    return float(total @ total - count) / (count * (count - 1))
+
+
+def _sum(appearances: NDArray, among: NDArray) -> NDArray:
+    return appearances[among].sum(axis=0, dtype=float)
+
+
 def _most_believed(rows: Rows) -> Rows:
     order = np.lexsort([-rows.targets, rows.groups])
     place = np.empty_like(order)

@@ -15,6 +15,8 @@ MIN_TEACHING_SCORE = 0.1  # of a box that others are compared with; less lets fa
 CALIBRATION = 1.0, 2.2, 1.3, -0.9  # of the recipe's log-odds, agreement, being chosen, and 1
 TRUST_SCORE = 0.54  # of a class's best boxes, at which it has as likely failed as not
 TRUST_SLOPE = 13  # of that log-odds; less also lowers the scores of sound classes
+COHERENCES = 0.04, 0.15  # from a mixture of things to one class; higher doubts varied classes
+MIXTURE_TRUST = 0.3  # less also hides the good boxes of a mixture
 MIN_SCORE = 0.005  # of a further instance; less gives more rows, nearly all wrong
 MAX_IOU = 0.5  # between two instances; more reports an object twice
 
@@ -41,14 +43,18 @@ def probabilities(scores: NDArray, agreement: NDArray, is_chosen: NDArray) -> ND
     return expit(np.dot(CALIBRATION, cues))
 
 
-def trust(scores: NDArray) -> float:
-    """The probability that a class has not failed. One that has failed has many middling boxes.
+def trust(scores: NDArray, coherence: float) -> float:
+    """The probability that a class has not failed.
 
-    >>> round(trust(np.array([0.9, 0.8, 0.3, 0.1])), 2), round(trust(np.full(50, 0.4)), 2)
-    (1.0, 0.02)
+    One that has failed has many middling boxes, or chosen boxes with nothing in common.
+
+    >>> clear, vague = np.array([0.9, 0.8, 0.3, 0.1]), np.full(50, 0.4)
+    >>> [round(it, 2) for it in (trust(clear, 0.5), trust(vague, 0.5), trust(clear, 0))]
+    [1.0, 0.02, 0.3]
     """
     best = np.average(scores, weights=scores.astype(float) ** 3 + 1e-12)
-    return float(expit(TRUST_SLOPE * np.log(best / TRUST_SCORE + 1e-9)))
+    is_clear = expit(TRUST_SLOPE * np.log(best / TRUST_SCORE + 1e-9))
+    return float(is_clear * np.interp(coherence, COHERENCES, [MIXTURE_TRUST, 1]))
 
 
 def further_instances(boxes: NDArray, scores: NDArray, chosen: int) -> list[int]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coloc_dist.boxes import Boxes
-from coloc_dist.model.agreement import agreement
+from coloc_dist.model.agreement import agreement, coherence
 from coloc_dist.model.choice import select_boxes
 from coloc_dist.model.diagnostics import two_kinds
 from coloc_dist.model.instances import beliefs, probabilities, trust
@@ -70,8 +70,12 @@ def _instances(
     sizes = np.array([(image.width, image.height) for image in listed.images])
     rows = beliefs(boxes, examples_of(job, listed.images), sizes, listed.groups)
     appearances = workers.persist(attrgetter("appearances"), proposals)
-    agrees = agreement(appearances, [len(part) for part in parts], rows, workers)
-    return replace(boxes, score=trust(boxes.score) * probabilities(boxes.score, agrees, is_chosen))
+    lengths, chosen = [len(part) for part in parts], np.flatnonzero(is_chosen)
+    agrees = agreement(appearances, lengths, rows, workers)
+    one_a_group = chosen[np.unique(rows.groups[chosen], return_index=True)[1]]
+    alike = coherence(appearances, lengths, np.isin(np.arange(len(boxes)), one_a_group), workers)
+    scores = probabilities(boxes.score, agrees, is_chosen)
+    return replace(boxes, score=trust(boxes.score, alike) * scores)
 
 
 def _load(shard: str, block: Block, job: Job) -> Proposal:

@@ -87,7 +87,6 @@ def test_every_preset_boxes_the_class_with_an_example(run, preset):
     assert overlaps(run(SCENES, {0: BOXES[:1]}, preset=preset, patches=patches), BOXES).min() > 0.7
 
 
-@pytest.mark.xfail(reason="the head boxes any salient thing that the class has been fitted on")
 def test_unrelated_photos_score_below_those_of_a_class(run):
     unrelated = [paint(i, (100 + i, box)) for i, box in enumerate(BOXES)]
     low, high = (firsts(it, "score") for it in (run(unrelated, label="mixed"), run(SCENES)))

@@ -153,7 +153,6 @@ def with_logo(*things):
     [
         ("named", 180),
         ("named", 255),
-        pytest.param("others", 180, marks=pytest.mark.xfail(reason="they count for only half")),
         ("others", 255),
     ],
 )
