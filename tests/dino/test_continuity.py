@@ -21,7 +21,6 @@ from tests.dino.painted import (
 
 DINO = Recipe(Settings.of(patches=192, zoom_area=0))
 LEFT, RIGHT = [0.0625, 0.25, 0.4375, 0.75], [0.5625, 0.25, 0.9375, 0.75]
-TAKEN_FOR_CONTEXT = pytest.mark.xfail(reason="an object on most of the border is cancelled")
 WALK = boxes_at_random(6, 0.25, within=(0.5, 0, 1, 1))
 
 
@@ -40,7 +39,7 @@ def largest_step(values):
     return np.abs(np.diff(values)).max()
 
 
-@pytest.mark.parametrize("size", [0.4, 0.55, 0.7, pytest.param(0.85, marks=TAKEN_FOR_CONTEXT)])
+@pytest.mark.parametrize("size", [0.4, 0.55, 0.7, 0.85])
 def test_objects_that_reach_the_sides_of_a_shared_backdrop_are_boxed_tightly(size):
     corners = np.array([[0, 0], [1, 0], [0, 1], [1, 1]] * 2) * (1 - size)
     boxes = np.hstack([corners, corners + size])
@@ -110,7 +109,6 @@ def test_a_fitted_class_is_found_standing_still_while_something_else_moves():
     assert overlaps(frames, LEFT, fit(photos()), **fields).min() > 0.8
 
 
-@pytest.mark.xfail(reason="where the two are close, one box around both has the highest prior")
 def test_of_two_objects_of_the_class_the_one_that_moves_is_preferred():
     frames = [paint(0, (OBJECT, LEFT), (OBJECT, box)) for box in WALK]
     motion = [(frame[..., 1] == 80).astype(np.float32) for frame in frames]

@@ -128,7 +128,10 @@ def fit_discriminant(
         own = sum(scatter for scatter, _ in outside) / total
         covariance += const.CLASS_BACKGROUND_WEIGHT * (own - generic.covariance)
     covariance += const.FINAL_RIDGE * identity
-    [direction] = _lda(covariance, inliers[None] @ found.mean - generic.mean, context)
+    target = inliers[None] @ found.mean - generic.mean
+    [direction], [uncancelled] = (_lda(covariance, target, it) for it in (context, 0 * context))
+    # An object that covers the border is its own context. It gets back the response that it lost.
+    direction += max(1 - float(target[0] @ direction), 0) * uncancelled
     return direction, float(person_share)
 
 

@@ -61,7 +61,7 @@ def _priors(
         focus = (const.STATIC_WEIGHT + moving / trust) / (const.STATIC_WEIGHT + 1)
         trust *= mover_likeness(heatmap, focus)
         coverage = features.coverage(boxes.xyxy) + 1e-9
-        prior = prior * (coverage @ focus / coverage.sum(axis=1)) ** trust
+        prior = prior * (coverage @ focus / coverage.sum(axis=1)) ** (2 * trust)
     return prior / prior.max()
 
 
