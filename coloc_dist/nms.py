@@ -9,27 +9,23 @@ from coloc_dist.boxes import Boxes
 from coloc_dist.kernels import kernel
 
 
-def nms(xyxy: NDArray, scores: NDArray, threshold: float, over_smaller: bool = False) -> NDArray:
+def nms(xyxy: NDArray, scores: NDArray, threshold: float) -> NDArray:
     """The indices of the boxes kept, best first. Of equal scores, the earlier box counts as better.
 
-    A box is dropped if its IoU with a better, kept box exceeds `threshold`. With `over_smaller`,
-    it is dropped if they share at least that fraction of the smaller box's area.
+    A box is dropped if its IoU with a better, kept box exceeds `threshold`.
     """
     order = np.argsort(-scores, kind="stable")
-    return order[_kept(xyxy[order], threshold, over_smaller)]
+    return order[_kept(xyxy[order], threshold)]
 
 
 @kernel(error_model="numpy")
-def _kept(xyxy: NDArray, threshold: float, over_smaller: bool) -> NDArray:
+def _kept(xyxy: NDArray, threshold: float) -> NDArray:
     kept = np.ones(len(xyxy), np.bool_)
     for i in range(len(xyxy)):
         if kept[i]:
             for j in range(i + 1, len(xyxy)):
                 shared, area, other = _areas(xyxy, i, j)
-                if over_smaller:
-                    kept[j] &= shared < threshold * min(area, other)
-                else:
-                    kept[j] &= shared / max(area + other - shared, 1e-12) <= threshold
+                kept[j] &= shared / max(area + other - shared, 1e-12) <= threshold
     return kept
 
 

@@ -61,8 +61,8 @@ def contrast_of(negatives: Negatives) -> tuple[NDArray, NDArray]:
             images = [PatchFeatures(arrays) for arrays in block.load()]
             shares = np.full(len(images), weight / (len(images) + const.EXAMPLE_PSEUDOCOUNT), "f4")
             mean = mean + shares @ [it.mean_token(it.attention) - mean for it in images]
-            for image, share in zip(images, shares * (block is negatives.named), strict=True):
-                if share:
+            if block is negatives.named:
+                for image, share in zip(images, shares, strict=True):
                     rows = (image.tokens - generic.mean) * np.sqrt(share * image.attention)[:, None]
                     scatter += const.DISTRACTOR_WEIGHT * rows.T @ rows
     return mean, scatter
