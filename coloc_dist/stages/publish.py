@@ -137,6 +137,8 @@ def _box_tables(
             present=present[image],
             given=given[image],
             track=pa.array(track[box], mask=track[box] < 0),
+            listed=np.ones(len(box), bool),
+            mask=pa.nulls(len(box)),
         ),
     }
 

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 class RunRecord(BaseModel):

@@ -125,7 +125,9 @@ class Run:
                 f"{self.folder}/{file}, a table of {label!r}, is missing or damaged. "
                 "Run that class again."
             ) from None
-        # A column that an earlier format lacks is null.
+        if name == "boxes" and "listed" not in table.column_names:
+            table = table.append_column("listed", pa.repeat(True, len(table)))
+        # Any other column that an earlier format lacks is null.
         return pa.concat_tables([SCHEMAS[name].empty_table(), table], promote_options="default")
 
     def is_published(self, record: ClassRecord, digest: str) -> bool:

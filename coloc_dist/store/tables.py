@@ -20,6 +20,8 @@ SCHEMAS = {
             ("present", pa.bool_()),
             ("given", pa.bool_()),
             ("track", pa.int32()),  # counted from 0 in each shot; null for a still
+            ("listed", pa.bool_()),  # false in an image that is listed under other classes only
+            ("mask", pa.string()),  # COCO's compressed run lengths, of the whole image; or null
         ]
     ),
     "skipped": pa.schema([("label", pa.string()), ("path", pa.string()), ("reason", pa.string())]),

@@ -1,0 +1,1 @@
+"""The optional large models: boxes from words, and masks from boxes. They need torch."""
