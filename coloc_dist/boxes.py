@@ -63,6 +63,11 @@ class Boxes:
         """`(boxes,)`: the image that each box lies in."""
         return np.repeat(np.arange(len(self.offsets) - 1), self.counts)
 
+    @property
+    def places(self) -> NDArray:
+        """`(boxes,)`: each box's place in its image, from 0."""
+        return np.arange(len(self)) - self.offsets[self.image_of]
+
     def image(self, index: int) -> "Boxes":
         return self[self.offsets[index] : self.offsets[index + 1]]
 
@@ -112,6 +117,17 @@ def iou(a: NDArray, b: NDArray) -> NDArray:
     """
     shared = intersection(a, b)
     return shared / np.maximum(area(a)[:, None] + area(b)[None, :] - shared, 1e-12)
+
+
+def to_pixels(boxes: NDArray, sizes: NDArray) -> NDArray:
+    """Whole pixels inside the image, at least one a side.
+
+    >>> to_pixels(np.array([[0.1, 0.999, 0.5, 1.2]]), np.array([[100, 10]]))
+    array([[10,  9, 50, 10]])
+    """
+    low = np.clip(np.rint(boxes[:, :2] * sizes), 0, sizes - 1)
+    high = np.clip(np.rint(boxes[:, 2:] * sizes), low + 1, sizes)
+    return np.hstack([low, high]).astype(int)
 
 
 def size_within(width: int, height: int, side: int | None) -> tuple[int, int]:

@@ -66,6 +66,41 @@ def discount_nested(xyxy: NDArray, scores: NDArray) -> NDArray:
     return discounted
 
 
+@kernel(error_model="numpy")
+def discount_rivals(
+    xyxy: NDArray, scores: NDArray, classes: NDArray, offsets: NDArray, threshold: float
+) -> NDArray:
+    """An object has one class. A box that overlaps a better one of another class falls under 0.5.
+
+    It gets the probability that it is right, given that not both are. `offsets` part the images.
+    """
+    left = scores.copy()
+    for image in range(len(offsets) - 1):
+        start, end = offsets[image], offsets[image + 1]
+        order = start + np.argsort(-scores[start:end], kind="mergesort")
+        for place, i in enumerate(order):
+            for j in order[:place]:
+                shared, area, other = _areas(xyxy, i, j)
+                if classes[i] != classes[j] and shared > threshold * (area + other - shared):
+                    alone = scores[i] * (1 - left[j]) / (1 + 1e-6 - scores[i] * left[j])
+                    left[i] = min(left[i], alone)
+    return left
+
+
+@kernel(error_model="numpy")
+def crowding(xyxy: NDArray, scores: NDArray, offsets: NDArray) -> NDArray:
+    """For each box, the highest score × IoU of another box in its image."""
+    found = np.zeros(len(scores))
+    for image in range(len(offsets) - 1):
+        for i in range(offsets[image], offsets[image + 1]):
+            for j in range(offsets[image], i):
+                shared, area, other = _areas(xyxy, i, j)
+                overlap = shared / max(area + other - shared, 1e-12)
+                found[i] = max(found[i], scores[j] * overlap)
+                found[j] = max(found[j], scores[i] * overlap)
+    return found
+
+
 @kernel(inline="always")
 def _areas(xyxy: NDArray, i: int, j: int) -> tuple[float, float, float]:
     """Of the overlap of two boxes, and of each."""

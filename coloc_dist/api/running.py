@@ -18,9 +18,9 @@ from coloc_dist.io import ClassSource, forget_archives, public
 from coloc_dist.io.folder import Folder
 from coloc_dist.settings import Settings
 from coloc_dist.stages.code import code_digest
-from coloc_dist.stages.index import is_finished
-from coloc_dist.stages.job import Job
+from coloc_dist.stages.job import UNLABELLED, Job
 from coloc_dist.stages.keys import function_digest, result_modules, weights_digest
+from coloc_dist.stages.plan import Plan
 from coloc_dist.stages.progress import Progress
 from coloc_dist.stages.sample import Sample
 from coloc_dist.store.directory import open_for_writing, resumed, retire
@@ -50,7 +50,7 @@ def colocalize(sources: Sources, out: Path | None = None, **options: Any) -> Res
 
 
 def apply(run: Path, sources: Sources, out: Path | None = None, **options: Any) -> Result:
-    """Box new images or videos with the classes that a `dino` run learned."""
+    """Look for the classes that a `dino` run learned, in new images or videos."""
     return colocalize(sources, out, learned_in=run, **options)
 
 
@@ -110,10 +110,13 @@ def submit(
     inputs = gather(sources, folder, chosen.frame_folders)
     held = {source.label for source in inputs.classes}
     if source_run:
-        classes = classes_to_apply(inputs.classes, source_run, only)
+        classes, labels = classes_to_apply(inputs.classes, source_run, only)
         held.update(source_run.labels())  # one source can be boxed with each of them in turn
     else:
         classes = select(inputs.classes, only)
+        labels = [source.label for source in classes]
+    if (is_pool := classes[0].label == UNLABELLED) and (examples is not None or boxes is not None):
+        raise ColocError("Images without a label take no boxes. Give them to the run that learns.")
     user = read_user_boxes(examples, boxes, inputs)
     recorded = _recorded(chosen, temporal_similarity, source_run)
     named = gather_negatives(negatives, forget_negatives, folder, chosen, is_fitted=not source_run)
@@ -122,7 +125,7 @@ def submit(
         inputs.save_arrays()
         if source_run or not chosen.takes_negatives:
             return {}
-        return samples(run, inputs.classes, [it.label for it in classes], named, forget_negatives)
+        return samples(run, inputs.classes, labels, named, forget_negatives)
 
     def job(run: Run, source: ClassSource) -> Job:
         label = source.label
@@ -134,19 +137,24 @@ def submit(
             chosen,
             tuple(kept),
             user.candidates.get(label),
-            source_run.learned(label) if source_run else None,
+            source_run.learned(label) if source_run and not is_pool else None,
             temporal_similarity,
             sources=tuple(map(public, source.origins)),
             annotations=tuple(sorted(annotations)),
             negatives=against.get(label),
         )
 
+    def plan(run: Run) -> Plan:
+        jobs = thread_map(lambda it: (job(run, it), it), classes, not folder.is_local)
+        return Plan(run, chosen, jobs, labels, inputs.classes, source_run if is_pool else None)
+
     with ExitStack() as resources:
         is_embedded = client is None and scheduler is None
         run, earlier, link = resumed(folder, recorded), None, None
         against = sampled(run) if run else {}
-        if run and is_embedded and all(is_finished(job(run, it), it) for it in classes):
-            futures, progress = _finished(run, classes), Progress({})
+        if run and is_embedded and (records := plan(run).finished()):
+            futures = {record.label: _resolved(record) for record in records}
+            ended, progress = _resolved(records), Progress({})
         else:
             from coloc_dist.cluster import checks, scheduling  # Dask is slow to import
 
@@ -155,11 +163,9 @@ def submit(
             against = against or sampled(run)
             if not is_embedded:
                 checks.check_paths_visible(client, run, classes)
-            jobs = thread_map(lambda it: (job(run, it), it), classes, not folder.is_local)
-            started = resources.enter_context(
-                scheduling.ClassScheduler(client, jobs, drop_features)
-            )
-            futures, progress = started.futures, started.progress
+            started = scheduling.ClassScheduler(client, plan(run), drop_features)
+            resources.enter_context(started)
+            futures, ended, progress = started.futures, started.ended, started.progress
             link = client.dashboard_link if dashboard else None
         if retired := departed_classes(run, inputs.classes, held):
             retire(run, retired)
@@ -170,17 +176,18 @@ def submit(
             link,
             futures,
             progress,
+            ended,
+            is_pool,
             user.unused,
             resources.pop_all(),
             scratch,
         )
 
 
-def _finished(run: Run, classes: Sequence[ClassSource]) -> dict[str, Future]:
-    futures: dict[str, Future] = {source.label: Future() for source in classes}
-    for label, future in futures.items():
-        future.set_result(run.record(label))
-    return futures
+def _resolved(value: object) -> Future:
+    future: Future = Future()
+    future.set_result(value)
+    return future
 
 
 def _check_cluster_options(client: object, scheduler: str | None, workers: int | None) -> None:

@@ -34,6 +34,8 @@ class Result:
     """How many images this call extracted; the others were in the run directory."""
     unused_examples: list[str]
     """The examples that steered nothing, each with the reason."""
+    unlabelled: bool = False
+    """Whether `apply` has looked for each class in every image."""
     _scratch: Scratch | None = None
 
     @property
@@ -75,20 +77,23 @@ class Submission:
     futures: dict[str, Future[ClassRecord]]
     """By label. Each gives the class's record, done or failed, once its tables are readable."""
     progress: Progress
+    _ended: Future[list[ClassRecord]]
+    _is_unlabelled: bool
     _unused_examples: list[str]
     _resources: ExitStack
     _scratch: Scratch | None
 
     def wait(self, timeout: float | None = None) -> bool:
-        """Whether every class has ended."""
-        return not wait([f for f in self.futures.values() if not f.done()], timeout).not_done
+        """Whether every class has ended, and the classes are merged."""
+        return not wait([self._ended], timeout).not_done
 
     def result(self) -> Result:
-        """Wait for every class."""
-        records = [future.result() for future in self.futures.values() if not future.cancelled()]
+        """Wait for every class, and for their merge."""
+        records = self._ended.result()
         gone = (name for record in records for name in record.unused_examples)
         unused = self._unused_examples + [f"{it}: it has changed, or is not there" for it in gone]
-        return Result(self.run, records, self.progress.extracted, unused, self._scratch)
+        extracted = self.progress.extracted
+        return Result(self.run, records, extracted, unused, self._is_unlabelled, self._scratch)
 
     def __enter__(self) -> Self:
         return self

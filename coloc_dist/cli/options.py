@@ -16,7 +16,8 @@ HELP_GROUPS = {
     "Most runs": "sources out examples negatives noise preset recipe help",
     "Inputs": "only frame_step frame_folders forget_examples forget_negatives boxes config",
     "Machines": "workers scheduler device weights drop_features dashboard",
-    "Candidate boxes": "candidates patches zoom_patches zoom_area sift_step sift_side words",
+    "Candidate boxes": """candidates other_classes patches zoom_patches zoom_area sift_step
+        sift_side words""",
     "The joint choice": """prior_weight similarity neighbours bandwidth discriminability ridge
         dimensions temporal edge_threshold tolerance""",
     "Outliers and warnings": """image_weight evidence_weight outlier_margin outlier_score

@@ -59,15 +59,16 @@ def _states(submission: Submission, seconds: float) -> Iterator[tuple[int, int, 
     start, progress = time.monotonic(), submission.progress
     while True:
         done, total = progress.images()
-        text = (
-            f"{done:,}/{total:,} images, {progress.classes_done:,}/{len(progress.totals):,} classes"
-        )
+        classes = len(submission.futures)
+        text = f"{done:,}/{total:,} images, {progress.classes_done:,}/{classes:,} classes"
         if not progress.threads:
             text += ", waiting for a worker"
+        elif progress.merged[1]:
+            text += ", merging {:,}/{:,}".format(*progress.merged)
         elif progress.extracted:
             rate = progress.extracted / (time.monotonic() - start)
             left = f"{timedelta(seconds=round((total - done) / rate))} left"
-            text += f", {rate:.1f} images/s, {left if done < total else 'solving'}"
+            text += f", {rate:.1f} images/s, {left if done < total else 'boxing'}"
         yield done, total, text
         if submission.wait(seconds):
             return

@@ -1,10 +1,11 @@
 """Takes one class through its stages, from the client, and mends what a cluster breaks."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from itertools import groupby, takewhile
+from typing import TypeVar
 
 from distributed import KilledWorker
 
@@ -18,6 +19,8 @@ from coloc_dist.stages.shard_index import ShardIndex
 from coloc_dist.store.records import ClassRecord
 from coloc_dist.store.stage_files import Damaged
 from coloc_dist.workers import INLINE, Workers, chunks
+
+T = TypeVar("T")
 
 ATTEMPTS = 5
 MODEL_STAGES = {"fit": fit, "propose": propose, "solve": solve}
@@ -36,11 +39,14 @@ class Coordinator:
     _failed: dict[str, Unreadable] = field(default_factory=dict)
 
     def run(self) -> ClassRecord:
+        return self._recovering(self._attempt)
+
+    def _recovering(self, attempt: Callable[[], T]) -> T:
         try:
             attempts = 0
             while attempts < ATTEMPTS:
                 try:
-                    return self._attempt()
+                    return attempt()
                 except KilledWorker:
                     # Dask blames every task of a dead worker, so this class may well be innocent.
                     cause = "Its tasks keep killing their workers. Give the workers more memory."
@@ -76,11 +82,8 @@ class Coordinator:
         # The sample goes first, so that it has shards of its own, which --drop-features leaves.
         if "fit" in missing:
             negatives.run(job, self.workers, self.shard_index, self.progress, self.extracted)
-        if not job.files.has("extract"):
-            with _timed(seconds, "extract"):
-                extract.run(job, self.workers, self.shard_index, self.progress)
-        listed = images.load(job)
-        self.progress.update(job.label, len(listed.images), len(listed.images))
+        with _timed({} if job.files.has("extract") else seconds, "extract"):
+            listed = self._extract()
         pending = missing[::-1] if listed.images else []
 
         # The one rule: a stage is mapped if the class has more blocks than one of its tasks takes.
@@ -95,10 +98,21 @@ class Coordinator:
                 [(seconds, record)] = self.workers.map(run_stages, [[*stages]], [job], [seconds])
         assert record
         job.run.write_record(record := record.model_copy(update={"seconds": seconds}))
-        if self.drop_features:
-            job.files.remove_stale("extract", "negatives", "windows", *MODEL_STAGES)
-            self.shard_index.discard(job.shards, self.shard_index.release(job.label, listed.shards))
+        self._drop_features()
         return record
+
+    def _extract(self) -> images.ImageList:
+        if not self.job.files.has("extract"):
+            extract.run(self.job, self.workers, self.shard_index, self.progress)
+        listed = images.load(self.job)
+        self.progress.update(self.job.label, len(listed.images), len(listed.images))
+        return listed
+
+    def _drop_features(self) -> None:
+        if self.drop_features and (job := self.job).files.has("extract"):
+            shards = images.load(job).shards
+            job.files.remove_stale("extract", "negatives", "windows", "detect", *MODEL_STAGES)
+            self.shard_index.discard(job.shards, self.shard_index.release(job.label, shards))
 
     def _negatives(self) -> dict[str, Item]:
         """By path."""
@@ -131,7 +145,7 @@ class Coordinator:
         with self.extracted.lock:
             self.shard_index.discard(job.shards, damaged)
             self.extracted.images.clear()
-        job.files.remove_stale("extract", *MODEL_STAGES)
+        job.files.remove_stale("extract", "detect", *MODEL_STAGES)
 
 
 def run_stages(

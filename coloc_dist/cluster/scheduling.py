@@ -3,29 +3,37 @@
 import errno
 import logging
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, Future
 from contextlib import ExitStack, suppress
+from functools import partial
+from typing import TypeVar
 
+import pyarrow as pa
 from distributed import Client
 from threadpoolctl import threadpool_limits
 
 from coloc_dist.cluster.checks import check_code, check_recipe, check_versions
 from coloc_dist.cluster.clients import connected, default_workers, embedded
-from coloc_dist.cluster.coordinator import Coordinator
+from coloc_dist.cluster.detection import DetectionCoordinator
 from coloc_dist.cluster.tasks import DaskWorkers
 from coloc_dist.errors import ColocError
 from coloc_dist.io import ClassSource, forget_archives
 from coloc_dist.recipes.interface import Recipe
 from coloc_dist.settings import Settings
-from coloc_dist.stages.job import Job
+from coloc_dist.stages import merge
+from coloc_dist.stages.detect import Detector
+from coloc_dist.stages.job import UNLABELLED, Job
 from coloc_dist.stages.keys import result_modules
 from coloc_dist.stages.negatives import Extracted
+from coloc_dist.stages.plan import Plan
 from coloc_dist.stages.progress import Progress
 from coloc_dist.stages.shard_index import ShardIndex
 from coloc_dist.store.records import ClassRecord
 from coloc_dist.store.run import Displaced
 from coloc_dist.threads import thread_map
+
+T = TypeVar("T")
 
 MOST_CLASSES_AT_ONCE = 256  # each has a thread, and its list of inputs, on the client
 RECOUNT_SECONDS = 5  # a cluster may grow or shrink
@@ -58,28 +66,25 @@ def connect(
 class ClassScheduler:
     """A future for each class. It gives the class's record, whether done or failed.
 
-    A fault that no class could survive, a lost scheduler or a full disk, is raised by them all.
+    `ended` gives them all, once the classes are merged. A fault that no class could survive, a lost
+    scheduler or a full disk, is raised by every future.
     """
 
-    def __init__(
-        self,
-        client: Client,
-        classes: Sequence[tuple[Job, ClassSource]],
-        drop_features: bool,
-    ) -> None:
-        self.futures: dict[str, Future[ClassRecord]] = {job.label: Future() for job, _ in classes}
-        self.progress = Progress({source.label: source.size for _, source in classes})
-        self._client, self._drop_features = client, drop_features
+    def __init__(self, client: Client, plan: Plan, drop_features: bool) -> None:
+        self.futures: dict[str, Future[ClassRecord]] = {it: Future() for it in plan.labels}
+        self.ended: Future[list[ClassRecord]] = Future()
+        sizes = {job.label: source.size for job, source in plan.classes}
+        self.progress = Progress(dict.fromkeys(plan.labels, 0) | sizes)
+        self._client, self._plan, self._drop_features = client, plan, drop_features
         self._shard_index = ShardIndex()
         self._extracted = Extracted()
         self._changed = threading.Condition()
-        self._running: dict[str, Job] = {}
+        self._running: set[str] = set()
         self._fault: BaseException | None = None
-        thread_map(_mark_waiting, (job for job, _ in classes))
+        thread_map(self._mark_waiting, plan.labels)
         self.progress.threads = sum(client.nthreads().values())
         threading.Thread(target=self._count_threads, daemon=True).start()
-        largest_first = sorted(classes, key=lambda pair: -pair[1].size)
-        threading.Thread(target=self._schedule, args=[largest_first], daemon=True).start()
+        threading.Thread(target=self._guarded, args=[self._work], daemon=True).start()
 
     def __enter__(self) -> "ClassScheduler":
         return self
@@ -94,25 +99,107 @@ class ClassScheduler:
                 return
             self._fault = fault
             with suppress(OSError, ColocError):  # the directory may be out of reach, or not ours
-                for label, job in self._running.items():
-                    record = job.run.record(label)
+                for label in self._plan.labels if UNLABELLED in self._running else self._running:
+                    record = self._plan.run.record(label)
                     if record and record.state == "running":
-                        job.run.write_record(job.record("waiting"))
-            for future in self.futures.values():
+                        self._plan.run.write_record(self._plan.record(label, "waiting"))
+            for future in (*self.futures.values(), self.ended):
                 if not future.done():
                     future.set_exception(fault)
             self._changed.notify_all()
 
-    def _schedule(self, classes: Sequence[tuple[Job, ClassSource]]) -> None:
-        for order, (job, source) in enumerate(classes):
+    def _work(self) -> None:
+        if self._plan.learned_in:
+            records = self._each(self._apply, self._plan.classes)[UNLABELLED]
+        else:
+            own = self._each(self._run, self._plan.classes)
+            records = self._merge([*filter(None, map(own.get, self._plan.labels))])
+        with self._changed:
+            if not self._fault:
+                self.ended.set_result(records)
+
+    def _run(self, coordinator: DetectionCoordinator) -> ClassRecord | None:
+        if not self.futures[label := coordinator.job.label].set_running_or_notify_cancel():
+            return None
+        record = self._or_reason(coordinator.run)
+        return self._report(label, record)
+
+    def _apply(self, coordinator: DetectionCoordinator) -> list[ClassRecord]:
+        labels, learned_in = self._plan.labels, self._plan.learned_in
+        assert learned_in
+        found = self._or_reason(partial(coordinator.apply, learned_in, labels))
+        each = [found] * len(labels) if isinstance(found, str) else found
+        return list(map(self._report, labels, each))
+
+    def _report(self, label: str, record: ClassRecord | str) -> ClassRecord:
+        """`record` may be the reason why the class failed."""
+        if isinstance(record, str):
+            self._plan.run.write_record(record := self._plan.record(label, "failed", reason=record))
+        with self._changed:
+            self.progress.finish(label)
+            if not self.futures[label].done():
+                self.futures[label].set_result(record)
+        return record
+
+    def _merge(self, own: list[ClassRecord]) -> list[ClassRecord]:
+        """Return the command's own records, as they stand after the merge."""
+        records, key = self._plan.to_merge(own)
+        if not records:
+            return own
+        labels, workers, run = tuple(records), DaskWorkers(self._client), self._plan.run
+        hosts = [self._plan.published(record) for record in records.values()]
+        self.progress.merged = 0, len(hosts)
+        detector, recipe = None, hosts[0][0].recipe
+        if len(labels) > 1 and recipe.settings.seeks_other_classes:
+            [detector] = workers.map(Detector.of, [labels], [run], [run], [recipe])
+        [shared] = workers.map(merge.shared_contents, [run], [labels])
+
+        def host(coordinator: DetectionCoordinator) -> dict[str, pa.Table] | str:
+            rows = self._or_reason(
+                partial(coordinator.host, detector, shared[coordinator.job.label])
+            )
+            self.progress.add_merged()
+            return rows
+
+        hosted = self._each(host, hosts)
+        received = merge.exchange([it for it in hosted.values() if not isinstance(it, str)])
+
+        def publish(coordinator: DetectionCoordinator) -> ClassRecord:
+            job = coordinator.job
+            failure = it if isinstance(it := hosted[job.label], str) else ""
+            record = records[job.label].model_copy(update={"merged": key, "unmerged": failure})
+            return coordinator.workers.map(merge.publish, [job], [record], [received[job.label]])[0]
+
+        merged = self._each(publish, hosts)
+        return [merged.get(record.label, record) for record in own]
+
+    def _each(
+        self,
+        function: Callable[[DetectionCoordinator], T],
+        classes: Sequence[tuple[Job, ClassSource]],
+    ) -> dict[str, T]:
+        """By label. Each class has a thread, and the largest go first."""
+        results: dict[str, T] = {}
+
+        def call(job: Job, source: ClassSource, order: int) -> None:
+            workers = DaskWorkers(self._client, priority=-order)
+            shared = self._shard_index, self._extracted, self.progress, self._drop_features
+            results[job.label] = function(DetectionCoordinator(job, source, workers, *shared))
             with self._changed:
+                self._running.remove(job.label)
+                self._changed.notify_all()
+
+        with self._changed:
+            for order, (job, source) in enumerate(sorted(classes, key=lambda it: -it[1].size)):
                 self._changed.wait_for(lambda: self._fault or self._has_room())
-                if self._fault:
-                    return
-                if not self.futures[job.label].set_running_or_notify_cancel():
-                    continue
-                self._running[job.label] = job
-            threading.Thread(target=self._run, args=[job, source, order], daemon=True).start()
+                if not self._fault:
+                    self._running.add(job.label)
+                    action = partial(call, job, source, order)
+                    threading.Thread(target=self._guarded, args=[action], daemon=True).start()
+            self._changed.wait_for(lambda: self._fault or not self._running)
+        if self._fault:
+            raise self._fault
+        return results
 
     def _has_room(self) -> bool:
         return len(self._running) < min(2 * self.progress.threads + 2, MOST_CLASSES_AT_ONCE)
@@ -125,45 +212,38 @@ class ClassScheduler:
                 self._changed.notify_all()
                 self._changed.wait_for(lambda: self._fault, RECOUNT_SECONDS)
 
-    def _run(self, job: Job, source: ClassSource, order: int) -> None:
-        coordinator = Coordinator(
-            job,
-            source,
-            DaskWorkers(self._client, priority=-order),
-            self._shard_index,
-            self._extracted,
-            self.progress,
-            self._drop_features,
-        )
+    def _or_reason(self, action: Callable[[], T]) -> T | str:
+        """What it returns, or else why it failed, if the other classes can go on."""
         try:
-            try:
-                record = coordinator.run()
-            except Exception as error:
-                if self._fault or self._ends_the_run(error, job):
-                    raise
-                logger.debug("class %s failed", job.label, exc_info=True)
-                job.run.write_record(record := job.record("failed", reason=_reason(error)))
-        except BaseException as error:
-            lost = (
-                f"Cannot write to {job.run.folder} ({_reason(error)}). Run the same command again "
-                "once it is back: finished work is kept."
-            )
-            self.stop(self._ends_the_run(error, job) or ColocError(lost))
-            return
-        with self._changed:
-            if not self._fault:
-                del self._running[job.label]
-                self.progress.finish(job.label)
-                self.futures[job.label].set_result(record)
-                self._changed.notify_all()
+            return action()
+        except Exception as error:
+            if self._fault or self._ends_the_run(error):
+                raise
+            logger.debug("a class failed", exc_info=True)
+            return _reason(error)
 
-    def _ends_the_run(self, error: BaseException, job: Job) -> ColocError | None:
+    def _guarded(self, action: Callable[[], None]) -> None:
+        try:
+            action()
+        except BaseException as error:
+            logger.debug("the run failed", exc_info=True)
+            lost = (
+                f"Cannot write to {self._plan.run.folder} ({_reason(error)}). Run the same command "
+                "again once it is back: finished work is kept."
+            )
+            self.stop(self._ends_the_run(error) or ColocError(lost))
+
+    def _mark_waiting(self, label: str) -> None:
+        if self._plan.run.record(label) is None:
+            self._plan.run.write_record(self._plan.record(label, "waiting"))
+
+    def _ends_the_run(self, error: BaseException) -> ColocError | None:
         if isinstance(error, Displaced):
             return error
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
             return ColocError(
-                f"The disk is full. Make room for {job.run.folder} and run the same command "
-                "again: finished work is kept."
+                f"The disk is full. Make room for {self._plan.run.folder} and run the same "
+                "command again: finished work is kept."
             )
         if isinstance(error, CancelledError) or self._client.status != "running":
             return ColocError(
@@ -171,11 +251,6 @@ class ClassScheduler:
                 "finished work is kept."
             )
         return None
-
-
-def _mark_waiting(job: Job) -> None:
-    if job.run.record(job.label) is None:
-        job.run.write_record(job.record("waiting"))
 
 
 def _reason(error: BaseException) -> str:

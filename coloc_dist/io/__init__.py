@@ -1,6 +1,6 @@
 """Folders, archives, manifests and URLs to classes, classes to items, and items to pictures."""
 
-from coloc_dist.io.classes import find_classes
+from coloc_dist.io.classes import find_classes, merge_sources
 from coloc_dist.io.credentials import public
 from coloc_dist.io.decoding import decode, files_of, fingerprint, read_pictures, split
 from coloc_dist.io.items import Item, Picture, Span
@@ -21,6 +21,7 @@ __all__ = [
     "fingerprint",
     "forget_archives",
     "list_items",
+    "merge_sources",
     "prefetch",
     "public",
     "read_bytes",

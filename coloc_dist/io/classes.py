@@ -43,10 +43,11 @@ def find_classes(
         origin = storage.absolute(source)
         for found in finder.classes(tree.entry_at(origin)):
             by_label[found.label].append(replace(found, origins=(origin,)))
-    return [replace(_merge(by_label[label]), exclude=excluded) for label in sorted(by_label)]
+    return [replace(merge_sources(by_label[label]), exclude=excluded) for label in sorted(by_label)]
 
 
-def _merge(parts: list[ClassSource]) -> ClassSource:
+def merge_sources(parts: list[ClassSource]) -> ClassSource:
+    """The inputs of them all, under the first one's label."""
     if len(parts) == 1:
         return parts[0]
     roots = [root for part in parts for root in part.roots]

@@ -41,10 +41,12 @@ def build_problem(
     settings: ModelSettings,
     workers: Workers = INLINE,
     temporal_similarity: TemporalSimilarity = position_and_size,
+    support: NDArray | float = 0,
 ) -> Problem:
     """H = L + μA + μ_t U and c = -λ log(prior), plus α times the image model in a noisy set.
 
     `proposals` are handles, one a block. `shots` and `groups` number the class's images.
+    `support` is added to each candidate's log prior.
     """
     summaries = workers.map(attrgetter("candidates", "evidence"), proposals)
     parts, evidences = zip(*summaries, strict=True)
@@ -57,7 +59,8 @@ def build_problem(
     # An image's boxes compete only with each other, so what they share is of no use to A.
     centred = centre_by_image(embedding, [part.offsets for part in parts], workers)
     terms = _appearance_terms(embedding, centred, groups[image_of], settings, workers)
-    c = -settings.prior_weight * np.log(np.maximum(candidates.data["prior"].astype(float), 1e-12))
+    prior = np.maximum(candidates.data["prior"].astype(float), 1e-12)
+    c = -settings.prior_weight * (np.log(prior) + support)
 
     edges = temporal_edges(candidates, shots, settings.edge_threshold, temporal_similarity)
     if edges.nnz and settings.temporal and settings.video_model == "video":

@@ -17,6 +17,16 @@ SIZE_WEIGHT = 2.0  # of a change in log size, against a move; more loses objects
 OWN_SHARE = 1 / 3  # of a box's own score; more keeps brief objects, and brief false boxes too
 
 
+def follow(shot: Boxes, frames_alone: bool = False) -> tuple[NDArray, NDArray]:
+    """Each box's track, and its score in the light of that track."""
+    if frames_alone:
+        previous = np.full(len(shot), -1)
+        previous[shot.offsets[1:-1]] = shot.offsets[:-2]  # the chosen boxes are still interpolated
+        return track_numbers(shot, previous), shot.score
+    previous = link(shot)
+    return track_numbers(shot, previous), smoothed_scores(shot, previous)
+
+
 def link(shot: Boxes) -> NDArray:
     """`(boxes,)`: each box's predecessor in the sample before, or -1. Corners are in pixels."""
     centres = (shot.xyxy[:, :2] + shot.xyxy[:, 2:]) / 2

@@ -52,7 +52,7 @@ class Block:
     """`zoom(windows, patches)` yields what `extract` gives for each crop, lazily and in order.
 
     `windows` maps ascending indices in the block to `(k, 4)` boxes. The results are cached, and
-    depend only on the image, the window and `patches`. It works in `fit` and in `propose`.
+    depend only on the image, the window and `patches`. It works in `fit`, `propose` and `detect`.
     """
 
     def __len__(self) -> int:
@@ -145,6 +145,20 @@ class Recipe:
 
     def propose(self, block: Block, class_model: Arrays) -> Proposal:
         return self._module("propose").propose(block, class_model, self.settings)
+
+    def stack(self, class_models: Sequence[Arrays]) -> Arrays:
+        """For `detect`: many classes' models as one. Only a recipe that finds instances has it."""
+        return self._module("detect").stack(class_models)
+
+    def detect(
+        self, block: Block, stacked: Arrays, known: Sequence[Sequence[int] | None], only: list[int]
+    ) -> Boxes:
+        """Each image's boxes of other classes, with `data["label"]` and `data["appearance"]`.
+
+        `known` has the classes that list each image, or None to pass it over. `only`, unless it is
+        empty, has the classes to look for.
+        """
+        return self._module("detect").detect(block, stacked, known, only, self.settings)
 
     def add_histograms(self, proposal: Proposal, block: Block) -> Proposal:
         """Optional: histograms are too large to store, so they are added to a loaded proposal."""

@@ -54,6 +54,10 @@ class Settings(sift.SiftSettings, BackboneSettings, dino.DinoSettings, ModelSett
         """`sift` does not: its runners-up are mostly clutter."""
         return self.recipe == "dino"
 
+    @property
+    def seeks_other_classes(self) -> bool:
+        return self.finds_instances and self.other_classes > 0
+
     def in_effect(self) -> dict[str, Any]:
         """Without the other recipe's settings."""
         sections = [sift.SiftSettings] if self.recipe == "dino" else _DINO_SECTIONS

@@ -15,6 +15,9 @@ class DinoSettings(Section):
     zoom_area: float = Field(
         0.5, ge=0, le=1, description="dino: largest share of an image in one window; 0 is no zoom."
     )
+    other_classes: int = Field(
+        16, ge=0, le=100, description="dino: most other classes to look for in an image; 0 is off."
+    )
 
 
 PRESETS: dict[str, dict[str, Any]] = {

@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from coloc_dist.stages.sample import Sample
     from coloc_dist.store.shards import Shards
 
+UNLABELLED = ""
+"""The label under which images without one go through the stages. No class has it."""
+
 
 @dataclass(frozen=True)
 class Job:

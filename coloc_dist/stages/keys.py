@@ -25,6 +25,7 @@ FIRST_READ_BY = dict.fromkeys(ModelSettings.model_fields, "solve") | {
     **dict.fromkeys(["noise", "candidates", "words", "box_prior"], "fit"),
     **dict.fromkeys(["zoom_patches", "zoom_area"], "fit"),
     "doubtful_score": "publish",
+    "other_classes": "detect",
 }
 """The earliest stage that a setting can change. Any other setting changes the features."""
 
@@ -57,14 +58,16 @@ def stage_keys(job: Job, inputs: Sequence["Input"]) -> dict[str, str]:
     add("solve", ["stages.solve"], keys["propose"], function_digest(job.temporal_similarity))
     origins = [job.sources, job.annotations, [it.path for it in job.examples]]
     add("publish", ["stages.publish"], keys["solve"], keys["index"], origins)
+    zoom = [settings.get(name) for name in ("zoom_patches", "zoom_area")]
+    add("detect", ["stages.detect", f"{recipe}.detect"], keys["extract"], zoom)
+    add("merge", [], keys["publish"])
     return keys
 
 
 def result_modules(settings: Settings) -> list[str]:
     """The code and fitted files that can change a run's tables are these and their imports."""
-    stages = ("index", "extract", "fit", "propose", "solve", "publish")
-    recipe = [f"recipes.{settings.recipe}.{stage}" for stage in ("extract", "fit", "propose")]
-    return [*recipe, *(f"stages.{stage}" for stage in stages)]
+    stages = ("index", "extract", "fit", "propose", "solve", "publish", "detect", "merge", "pool")
+    return [f"{it}.{stage}" for it in ("stages", f"recipes.{settings.recipe}") for stage in stages]
 
 
 def function_digest(function: Callable | None) -> str | None:

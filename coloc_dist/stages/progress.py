@@ -13,6 +13,8 @@ class Progress:
     extracted: int = 0
     """Images whose features this run computed."""
     classes_done: int = 0
+    merged: tuple[int, int] = (0, 0)
+    """The classes whose images have been searched for the others, and how many there are."""
     threads: int = 1
     """How many tasks the cluster runs at once."""
     _lock: threading.Lock = field(default_factory=threading.Lock, repr=False)
@@ -30,6 +32,10 @@ class Progress:
         with self._lock:
             self.totals[label] = self.done.setdefault(label, 0)
             self.classes_done += 1
+
+    def add_merged(self) -> None:
+        with self._lock:
+            self.merged = self.merged[0] + 1, self.merged[1]
 
     def images(self) -> tuple[int, int]:
         """Done, and in all."""

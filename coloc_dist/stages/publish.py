@@ -1,6 +1,6 @@
 """Stage 6: write a class's tables and its record."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -8,10 +8,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from coloc_dist.boxes import Boxes, offsets_of
+from coloc_dist.boxes import Boxes, offsets_of, to_pixels
+from coloc_dist.model.agreement import Profile
 from coloc_dist.model.diagnostics import find_doubts
 from coloc_dist.model.instances import further_instances
-from coloc_dist.model.tracks import link, smoothed_scores, track_numbers
+from coloc_dist.model.tracks import follow
 from coloc_dist.recipes.interface import Arrays
 from coloc_dist.stages import images, index
 from coloc_dist.stages.blocks import examples_of
@@ -23,14 +24,13 @@ from coloc_dist.store.tables import CORNERS, SCHEMAS
 
 def run(job: Job) -> ClassRecord:
     inputs, listed = index.load(job), images.load(job)
-    reasons = ((one.path, one.reason or listed.skipped.get(one.fingerprint)) for one in inputs)
-    skipped = [{"label": job.label, "path": path, "reason": why} for path, why in reasons if why]
     tables = {name: schema.empty_table() for name, schema in SCHEMAS.items()}
-    tables["skipped"] = pa.Table.from_pylist(skipped, SCHEMAS["skipped"])
+    tables["skipped"] = skipped = skipped_table(job.label, inputs, listed)
     figures: dict[str, Any] = {"doubts": ["none of its files could be read"]}
     model: Arrays = {}
     if listed.images:
         model, solution = job.files.read_arrays("fit"), job.files.read_arrays("solve")
+        model |= {name: solution[name] for name in Profile._fields if name in solution}
         tables |= _box_tables(job, listed, index.paths_by_content(inputs), solution)
         figures = _figures(job, listed, tables["boxes"], solution)
 
@@ -39,6 +39,7 @@ def run(job: Job) -> ClassRecord:
     record = job.record(
         "done",
         digest=job.keys["publish"],
+        keys=job.keys,
         skipped=len(skipped),
         examples=len(job.examples) - len(unused),
         unused_examples=unused,
@@ -47,6 +48,12 @@ def run(job: Job) -> ClassRecord:
     record = job.run.publish(record, tables, model)
     job.files.remove_stale()
     return record
+
+
+def skipped_table(label: str, inputs: Sequence[index.Input], listed: ImageList) -> pa.Table:
+    reasons = ((one.path, one.reason or listed.skipped.get(one.fingerprint)) for one in inputs)
+    skipped = [{"label": label, "path": path, "reason": why} for path, why in reasons if why]
+    return pa.Table.from_pylist(skipped, SCHEMAS["skipped"])
 
 
 def _figures(job: Job, listed: ImageList, boxes: pa.Table, solution: Arrays) -> dict[str, Any]:
@@ -81,7 +88,7 @@ def _box_tables(
     starts, owner, counts = found.offsets, found.image_of, solution["candidates"]
     pixels = to_pixels(found.xyxy, sizes[owner])
     prior = np.zeros(len(found))
-    prior[np.arange(len(found)) - starts[owner] < counts[owner]] = solution["prior"]
+    prior[found.places < counts[owner]] = solution["prior"]
     examples = examples_of(job, every_image)
     given = np.array([boxes is not None for boxes in examples])
     boxed = np.array([boxes is not None and len(boxes) > 0 for boxes in examples])
@@ -102,7 +109,7 @@ def _box_tables(
         if every_image[start].frame is not None:
             box = np.concatenate(samples := ranked[start:end])
             shot = Boxes(pixels[box], score[box], offsets_of([len(own) for own in samples]))
-            track[box], smoothed = _paths(shot, job.settings.video_model)
+            track[box], smoothed = follow(shot, job.settings.video_model == "image")
             is_fixed = given[owner[box]] | (box == selected[owner[box]])
             score[box] = np.where(is_fixed, shot.score, smoothed)
     ranked = [own[np.argsort(np.r_[-np.inf, -score[own[1:]]], kind="stable")] for own in ranked]
@@ -113,14 +120,14 @@ def _box_tables(
         places = np.concatenate([np.arange(length) for length in lengths])
         table = heads.take(np.repeat(np.arange(len(rows)), lengths))
         corners = dict(zip(CORNERS, pixels[flat].T, strict=True))
-        return _beside(table, **{place: places}, **corners), flat
+        return beside(table, **{place: places}, **corners), flat
 
     boxes, box = rows_of([ranked[i] for i in row_image], "rank")
     image = owner[box]
     every, candidate = rows_of([starts[i] + np.arange(counts[i]) for i in row_image], "order")
     alone = solution["outsider_alone"]
     return {
-        "images": _beside(
+        "images": beside(
             heads,
             shot=pa.array([every_image[i].shot for i in row_image], pa.int32()),
             fingerprint=[every_image[i].fingerprint for i in row_image],
@@ -128,8 +135,8 @@ def _box_tables(
             outsider=solution["outsider"][row_image],
             outsider_alone=alone[row_image] if len(alone) else pa.nulls(len(rows)),
         ),
-        "candidates": _beside(every, prior=prior[candidate], chosen=np.isin(candidate, selected)),
-        "boxes": _beside(
+        "candidates": beside(every, prior=prior[candidate], chosen=np.isin(candidate, selected)),
+        "boxes": beside(
             boxes,
             width=sizes[image, 0],
             height=sizes[image, 1],
@@ -143,26 +150,5 @@ def _box_tables(
     }
 
 
-def _paths(shot: Boxes, video_model: str) -> tuple[NDArray, NDArray]:
-    """Each box's track, and its score in the light of that track."""
-    if video_model == "image":
-        previous = np.full(len(shot), -1)
-        previous[shot.offsets[1:-1]] = shot.offsets[:-2]  # the chosen boxes are still interpolated
-        return track_numbers(shot, previous), shot.score
-    previous = link(shot)
-    return track_numbers(shot, previous), smoothed_scores(shot, previous)
-
-
-def to_pixels(boxes: NDArray, sizes: NDArray) -> NDArray:
-    """Whole pixels inside the image, at least one a side.
-
-    >>> to_pixels(np.array([[0.1, 0.999, 0.5, 1.2]]), np.array([[100, 10]]))
-    array([[10,  9, 50, 10]])
-    """
-    low = np.clip(np.rint(boxes[:, :2] * sizes), 0, sizes - 1)
-    high = np.clip(np.rint(boxes[:, 2:] * sizes), low + 1, sizes)
-    return np.hstack([low, high]).astype(int)
-
-
-def _beside(table: pa.Table, **columns: object) -> pa.Table:
+def beside(table: pa.Table, **columns: object) -> pa.Table:
     return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | columns)

@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from coloc_dist.boxes import Boxes
-from coloc_dist.model.agreement import agreement, coherence
+from coloc_dist.boxes import Boxes, offsets_of
+from coloc_dist.model.agreement import Profile, learn
 from coloc_dist.model.choice import select_boxes
 from coloc_dist.model.diagnostics import two_kinds
-from coloc_dist.model.instances import beliefs, probabilities, trust
+from coloc_dist.model.instances import beliefs, probabilities, support, trust
 from coloc_dist.model.problem import build_problem
 from coloc_dist.model.temporal import position_and_size
 from coloc_dist.recipes.interface import Block, Proposal
@@ -25,16 +26,30 @@ BLOCKS_A_TASK = 4  # up to here, a product with H takes less time than a round t
 MAX_GAPS = 200  # recorded for a class; `away` takes thousands of rounds
 
 
+class Judged(NamedTuple):
+    """All of a class's detections, before the joint choice."""
+
+    boxes: Boxes
+    profile: Profile
+    agreement: NDArray
+    support: NDArray
+    """For the candidates among them."""
+
+
 def run(job: Job, workers: Workers = INLINE) -> None:
     listed = images.load(job)
     shards, measure = job.files.read_json("propose"), job.temporal_similarity or position_and_size
     proposals = workers.persist(_load, shards, cut_blocks(job, listed), job=job.without_boxes())
-    problem = build_problem(proposals, listed.shots, listed.groups, job.settings, workers, measure)
+    found = judged(job, listed, proposals, workers) if job.settings.finds_instances else None
+    shots, groups, gains = listed.shots, listed.groups, found.support if found else 0
+    problem = build_problem(proposals, shots, groups, job.settings, workers, measure, gains)
     choice = select_boxes(problem, job.settings, workers)
     gaps, boxes = choice.solution.gaps, problem.candidates
     places = choice.selected - boxes.offsets[:-1]
-    if job.settings.finds_instances:
-        boxes = _instances(job, listed, proposals, places, choice.present, workers)
+    if found:
+        chosen = (found.boxes.offsets[:-1] + places)[choice.present]
+        scores = probabilities(found.boxes, chosen, found.agreement, found.profile)
+        boxes = replace(found.boxes, score=scores)
     outputs = {
         "prior": problem.candidates.data["prior"],
         "candidates": problem.candidates.counts,
@@ -48,34 +63,36 @@ def run(job: Job, workers: Workers = INLINE) -> None:
         "rounds": choice.solution.rounds,
         "gaps": gaps[:: len(gaps) // MAX_GAPS + 1],
     }
-    arrays = boxes.arrays | outputs
+    arrays = boxes.arrays | outputs | (found.profile._asdict() if found else {})
     job.files.write_arrays("solve", {name: np.asarray(value) for name, value in arrays.items()})
 
 
-def _instances(
-    job: Job,
-    listed: ImageList,
-    proposals: Sequence[Proposal],
-    places: NDArray,
-    present: NDArray,
-    workers: Workers,
-) -> Boxes:
-    """All detections, with probabilities for scores. `places` has each image's chosen one."""
+def judged(job: Job, listed: ImageList, proposals: Sequence[Proposal], workers: Workers) -> Judged:
+    """By what these images have in common, or else by what the applied run has learned."""
     parts = workers.map(attrgetter("detections"), proposals)
-    boxes = Boxes.concatenate(parts)
-    is_chosen = np.zeros(len(boxes))
-    is_chosen[boxes.offsets[:-1] + places] = present
-    if not job.settings.discriminability:  # each image then stands alone
-        return replace(boxes, score=probabilities(boxes.score, np.zeros(len(boxes)), is_chosen))
+    counts = np.concatenate(workers.map(attrgetter("candidates.counts"), proposals))
+    boxes, examples = Boxes.concatenate(parts), examples_of(job, listed.images)
     sizes = np.array([(image.width, image.height) for image in listed.images])
-    rows = beliefs(boxes, examples_of(job, listed.images), sizes, listed.groups)
+    rows, lengths = beliefs(boxes, examples, sizes, listed.groups), [len(it) for it in parts]
     appearances = workers.persist(attrgetter("appearances"), proposals)
-    lengths, chosen = [len(part) for part in parts], np.flatnonzero(is_chosen)
-    agrees = agreement(appearances, lengths, rows, workers)
-    one_a_group = chosen[np.unique(rows.groups[chosen], return_index=True)[1]]
-    alike = coherence(appearances, lengths, np.isin(np.arange(len(boxes)), one_a_group), workers)
-    scores = probabilities(boxes.score, agrees, is_chosen)
-    return replace(boxes, score=trust(boxes.score, alike) * scores)
+    if job.class_model:
+        profile, sides = (
+            Profile.read(job.class_model),
+            np.split(rows.sides, np.cumsum(lengths)[:-1]),
+        )
+        agreement = np.concatenate(workers.map(profile.agreement, appearances, sides))
+    else:
+        profile, agreement = learn(appearances, lengths, rows, workers)
+        profile = profile._replace(
+            trust=np.array(trust(boxes.score, float(profile.coherence)), np.float32),
+            has_examples=np.array(any(it is not None and len(it) for it in examples)),
+        )
+        agreement[:, 0] *= job.settings.discriminability > 0
+        agreement[:, 1:] *= job.settings.similarity > 0
+    gains = support(agreement[boxes.places < counts[boxes.image_of]])
+    # Only their order within an image counts, so that they do not decide which images are kept.
+    gains -= np.repeat(gains[offsets_of(counts)[:-1]], counts)
+    return Judged(boxes, profile, agreement, gains)
 
 
 def _load(shard: str, block: Block, job: Job) -> Proposal:

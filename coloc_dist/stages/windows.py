@@ -163,8 +163,8 @@ def zooms(job: Job, stage: str, listed: ImageList, inputs: Mapping[str, Input]) 
 
 
 def remove_unused(job: Job) -> None:
-    """Delete the shards that neither the current `fit` nor the current `propose` has used."""
-    shards, stages = window_shards(job), [_used(job, "fit"), _used(job, "propose")]
+    """Delete the shards that none of the current stages has used."""
+    shards, stages = window_shards(job), [_used(job, it) for it in ("fit", "propose", "detect")]
     used = ((stage / block).names() for stage in stages for block in stage.names())
     for shard in set(shards.names()).difference(*used):
         shards.remove(shard)

@@ -8,10 +8,10 @@ from coloc_dist.errors import ColocError
 from coloc_dist.io.folder import Folder
 from coloc_dist.store.examples import add_examples, examples_in_results
 from coloc_dist.store.names import digest, file_stem
-from coloc_dist.store.run import Run
+from coloc_dist.store.run import DRAFTS, Run
 from coloc_dist.store.tables import SCHEMAS
 
-RESULTS = ["learned", *(f"{name}.parquet" for name in SCHEMAS), "classes"]
+RESULTS = ["learned", DRAFTS, *(f"{name}.parquet" for name in SCHEMAS), "classes"]
 RUN_PARTS = [
     "run.json",
     "earlier",

@@ -23,6 +23,12 @@ class ClassRecord(BaseModel):
     """When it came into this state."""
     digest: str = ""
     """Of the inputs, settings and code that gave the published tables."""
+    keys: dict[str, str] = {}
+    """Of the stages that gave them."""
+    merged: str = ""
+    """A digest of the classes that its boxes were last merged with. Empty before any merge."""
+    unmerged: str = ""
+    """Why its own images were left out of that merge."""
     checksums: dict[str, int] = {}
     """The CRC-32 of each published file."""
     sources: list[str] = []
@@ -32,6 +38,8 @@ class ClassRecord(BaseModel):
     images: int = 0
     absent: int = 0
     skipped: int = 0
+    unlisted: int = 0
+    """Its boxes that score 0.5 or more in images that only other classes list."""
     examples: int = 0
     """How many of the user's example images were used."""
     unused_examples: list[str] = []

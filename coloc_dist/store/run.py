@@ -4,6 +4,7 @@ import os
 import re
 import zlib
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
@@ -21,6 +22,7 @@ from coloc_dist.store.stage_files import pack_arrays, unpack_arrays
 from coloc_dist.store.tables import SCHEMAS, read_parquet, to_parquet
 from coloc_dist.threads import thread_map
 
+DRAFTS = "drafts"
 _SAVED_ARRAY = re.compile(r"/(inputs/[^/]+/\d{6,}-[0-9a-f]{12}\.png)$")
 
 
@@ -149,9 +151,29 @@ class Run:
         for name in sorted(tables, key=lambda name: name == "boxes"):
             files[f"{name}.parquet/{stem}.parquet"] = to_parquet(tables[name].cast(SCHEMAS[name]))
         self.check_current()
+        (self.folder / DRAFTS).remove(f"{stem}.parquet")
+        return self._write(record, files)
+
+    def drafts(self, label: str) -> pa.Table:
+        """A class's boxes as it published them, before any merge with the other classes'."""
+        boxes = self.table("boxes", label)  # first, as a merge replaces them after the drafts
+        with suppress(FileNotFoundError, ValueError):
+            return read_parquet(self.folder.read(f"{DRAFTS}/{file_stem(label)}.parquet"))
+        return boxes.filter(boxes["listed"])
+
+    def replace_boxes(self, record: ClassRecord, drafts: pa.Table, boxes: pa.Table) -> ClassRecord:
+        """Publish a merge, unless another submitter has run the class again meanwhile."""
+        now, name = self.record(record.label), f"{file_stem(record.label)}.parquet"
+        if not now or (now.state, now.digest) != (record.state, record.digest):
+            return record
+        self.check_current()
+        tables = {f"{DRAFTS}/{name}": drafts, f"boxes.parquet/{name}": boxes}
+        return self._write(record, {file: to_parquet(it) for file, it in tables.items()})
+
+    def _write(self, record: ClassRecord, files: Mapping[str, bytes]) -> ClassRecord:
         for file, data in files.items():
             self.folder.write(file, data)
-        checksums = {file: zlib.crc32(data) for file, data in files.items()}
+        checksums = record.checksums | {file: zlib.crc32(data) for file, data in files.items()}
         self.write_record(record := record.model_copy(update={"checksums": checksums}))
         return record
 
@@ -159,6 +181,10 @@ class Run:
         self.check_current()
         name = f"classes/{file_stem(record.label)}.json"
         self.folder.write(name, record.model_dump_json().encode())
+
+    def learned_labels(self) -> tuple[str, ...]:
+        """The classes that have a model."""
+        return tuple(it.label for it in self.records() if it.state == "done" and it.images)
 
     def learned(self, label: str) -> dict[str, NDArray]:
         """The class's model, as the recipe fitted it."""

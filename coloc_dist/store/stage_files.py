@@ -10,9 +10,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from coloc_dist.io.folder import Folder
+from coloc_dist.store.tables import read_parquet, to_parquet
 
 
 class Damaged(Exception):
@@ -30,7 +32,7 @@ def unpack_arrays(data: bytes) -> dict[str, NDArray]:
 
 @dataclass(frozen=True)
 class StageFiles:
-    """A stage has one file, written last, and perhaps a folder. Both formats carry a checksum."""
+    """A stage has one file, written last, and perhaps a folder. Every format carries a checksum."""
 
     folder: Folder
     keys: Mapping[str, str]
@@ -58,6 +60,16 @@ class StageFiles:
 
     def read_arrays(self, stage: str) -> dict[str, NDArray]:
         return self._read(stage, "npz", unpack_arrays)
+
+    def write_table(self, stage: str, table: pa.Table) -> None:
+        self.folder.write(f"{self._stem(stage)}.parquet", to_parquet(table))
+
+    def read_table(self, stage: str) -> pa.Table:
+        return self._read(stage, "parquet", read_parquet)
+
+    def clear(self, stage: str) -> None:
+        """Delete the stage's folder."""
+        self.folder.remove(self._stem(stage))
 
     def remove_stale(self, *also: str) -> None:
         """Delete what lies under other keys, and `also` the output of some stages."""

@@ -49,7 +49,7 @@ def test_it_resumes_with_its_examples_and_keeps_its_old_results(old, tmp_path):
     before = Run.open(old).table("boxes")
     result = colocalize({"fish": photos(old)}, old, workers=1, **SIFT)
     assert [corners(row) for row in result.boxes.to_pylist() if row["given"]] == TRUTH[:1]
-    assert Run.open(old).format_version == 3
+    assert Run.open(old).format_version == 4
     [earlier] = old.glob("earlier/*")
     assert Run.open(earlier).table("boxes") == before
     assert export(earlier, "yolo", tmp_path / "set").images == 4

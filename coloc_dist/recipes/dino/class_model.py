@@ -22,7 +22,7 @@ class ClassModel(NamedTuple):
     def read(cls, arrays: Arrays) -> Self:
         if "directions" in arrays:  # up to format 2, a run directory holds the LDA alone
             return cls(from_direction(arrays["directions"][0], arrays["origin"]))
-        return cls(**arrays)
+        return cls(*(arrays[name] for name in cls._fields))
 
     def size_cues(self, boxes: NDArray, size: NDArray) -> NDArray:
         """`(boxes, 3)`: a 1, and how much wider and higher each box is than the examples."""

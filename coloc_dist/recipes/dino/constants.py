@@ -74,6 +74,10 @@ MIN_SPAN = 0.4  # at which an object leaves a trace; more starts from finer tile
 MAX_ENLARGEMENT = 2.5  # of an image's pixels; more boxes tinier objects, and noise
 WINDOW_MARGIN = 0.04  # of a window, clear of the boxes that it is for; more needs more windows
 
+# Search: many classes.
+MIN_EVIDENCE = 0.6  # in a view, to look for a class there; less finds fainter objects, more slowly
+MIN_EAGERNESS = 0.35  # to zoom, beside a class in its own images; more finds smaller ones, slowly
+
 # Search: the boxes.
 MIN_SCORE = 0.015  # of a box; less finds more, nearly all of them wrong
 NMS_IOU = 0.5  # above which two boxes are one; more keeps repeats, and overlapping objects

@@ -16,7 +16,7 @@ from coloc_dist.settings import Settings
 
 def propose(block: Block, class_model: Arrays, settings: Settings) -> Proposal:
     model = ClassModel.read(class_model)
-    searched = search(block, model, settings)
+    searched = (it[0] for it in search(block, {0: model}, lambda *_: [0], settings))
     candidates, detections, shapes, looks, evidence, embeddings = [], [], [], [], [], []
     for i, (found, arrays, motion) in enumerate(
         zip(searched, block.load(), block.motion(), strict=True)

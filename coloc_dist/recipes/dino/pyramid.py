@@ -36,10 +36,10 @@ class Pyramid:
         """From 1, where a box needs the next level, to 0, where this one shows it well."""
         return np.interp(self.span(boxes, level), const.SMALL_SPANS, [1, 0])
 
-    def first_level(self, sides: NDArray) -> int:
-        """The coarsest at which an object of these `log_sides` leaves a trace."""
-        span = np.exp(sides.mean()) * self.settings.patches**0.5
-        return int(np.clip(np.ceil(np.log2(const.MIN_SPAN / span)), 0, self.depth))
+    def first_level(self, sides: NDArray) -> NDArray:
+        """The coarsest at which an object leaves a trace, for each row of `log_sides`."""
+        span = np.exp(sides.mean(axis=-1)) * self.settings.patches**0.5
+        return np.ceil(np.log2(const.MIN_SPAN / span)).clip(0, self.depth)
 
     def tiles(self, level: int) -> NDArray:
         """Overlapping windows over all of the image."""

@@ -1,7 +1,9 @@
-"""Finds a class's objects from coarse to fine: a window is opened only where small ones show."""
+"""Finds objects from coarse to fine: a window is opened only where small ones show."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,17 +16,33 @@ from coloc_dist.recipes.dino.class_model import ClassModel
 from coloc_dist.recipes.dino.head import predict
 from coloc_dist.recipes.dino.pyramid import NO_WINDOWS, WHOLE, Pyramid, out_of
 from coloc_dist.recipes.dino.tokens import PatchFeatures
-from coloc_dist.recipes.interface import Block
+from coloc_dist.recipes.interface import Arrays, Block
 from coloc_dist.settings import Settings
 
 BATCH_PIXELS = 2**25  # of the images searched together; more means fewer shards, and more memory
 
 
-def search(block: Block, model: ClassModel, settings: Settings) -> Iterator[Boxes]:
-    """For each image, its boxes, best first, with their `data["features"]`."""
+Suggest = Callable[[int, PatchFeatures], Iterable[int]]
+"""From an image's index and a view of it, to the classes that are worth a search there."""
+Found = dict[int, list[Boxes]]
+"""By class, the boxes of some views."""
+
+
+def search(
+    block: Block,
+    models: Mapping[int, ClassModel],
+    suggest: Suggest,
+    settings: Settings,
+    eagerness: float = 1,
+) -> Iterator[dict[int, Boxes]]:
+    """For each image and suggested class, the boxes, best first, with their `data["features"]`.
+
+    The classes share an image's windows. Under an `eagerness` of 1, a window takes more need.
+    """
     batch_of = np.cumsum(block.sizes.prod(axis=1)) // BATCH_PIXELS
     for batch in np.unique(batch_of):
-        yield from _search(block, np.flatnonzero(batch_of == batch).tolist(), model, settings)
+        images = np.flatnonzero(batch_of == batch).tolist()
+        yield from _search(block, images, models, suggest, settings, eagerness)
 
 
 def is_cut(boxes: NDArray, features: PatchFeatures, window: NDArray) -> NDArray:
@@ -34,33 +52,49 @@ def is_cut(boxes: NDArray, features: PatchFeatures, window: NDArray) -> NDArray:
 
 
 def _search(
-    block: Block, images: Sequence[int], model: ClassModel, settings: Settings
-) -> list[Boxes]:
-    pyramids, arrays = {i: Pyramid(block.sizes[i], settings) for i in images}, block.load()
-    latest = {i: [_detect(PatchFeatures(arrays[i]), WHOLE, model, block.sizes[i])] for i in images}
-    found = {i: [*latest[i]] for i in images}
-    for level in range(1, max(it.depth for it in pyramids.values()) + 1):
-        windows = {i: _next_windows(latest[i], pyramids[i], level, model) for i in images}
-        views = map(PatchFeatures, block.zoom(windows, settings.zoom_patches))
+    block: Block,
+    images: Sequence[int],
+    models: Mapping[int, ClassModel],
+    suggest: Suggest,
+    settings: Settings,
+    eagerness: float,
+) -> list[dict[int, Boxes]]:
+    pyramids = {i: Pyramid(block.sizes[i], settings) for i in images}
+    sides = np.array([model.sides for model in models.values()])
+    found: dict[int, Found] = {i: defaultdict(list) for i in images}
+    windows = dict.fromkeys(images, WHOLE[None])
+    views: Iterator[Arrays] = map(block.load().__getitem__, images)
+    for level in count(1):
+        closer = {}
         for i in images:
-            latest[i] = [_detect(next(views), it, model, block.sizes[i]) for it in windows[i]]
-            found[i] += latest[i]
-    return [_merge(found[i]) for i in images]
+            seen: Found = defaultdict(list)
+            for window, features in zip(windows[i], map(PatchFeatures, views), strict=False):
+                for number in suggest(i, features):
+                    seen[number].append(_detect(features, window, models[number], block.sizes[i]))
+                    found[i][number].append(seen[number][-1])
+            if level in pyramids[i].first_level(sides):
+                closer[i] = pyramids[i].tiles(level)
+            else:
+                small = _small(seen, models, pyramids[i], level)
+                closer[i] = pyramids[i].cover(small.xyxy, eagerness * small.score, level)
+        if level > max(it.depth for it in pyramids.values()):
+            break
+        windows, views = closer, block.zoom(closer, settings.zoom_patches)
+    return [{number: _merge(own) for number, own in found[i].items()} for i in images]
 
 
-def _next_windows(seen: list[Boxes], pyramid: Pyramid, level: int, model: ClassModel) -> NDArray:
-    """From what the level before has seen."""
-    first = pyramid.first_level(model.sides)
-    if level == first:
-        return pyramid.tiles(level)
-    if level < first or not seen:
-        return NO_WINDOWS
-    boxes = Boxes.concatenate(seen)
-    needs = boxes.data["presence"] ** 2 * pyramid.smallness(boxes.xyxy, level - 1)
-    # Where the examples are small too, a small box is likelier to be an object.
-    typical = np.r_[0, 0, np.exp(model.sides)]
-    needs *= 1 + const.SMALL_CLASS_WEIGHT * pyramid.smallness(typical, level - 1)
-    return pyramid.cover(boxes.xyxy, needs, level)
+def _small(seen: Found, models: Mapping[int, ClassModel], pyramid: Pyramid, level: int) -> Boxes:
+    """What the level before has seen, scored by how much it needs this one."""
+    small = [Boxes.of(NO_WINDOWS, np.zeros(0))]
+    for number, views in seen.items():
+        if level > pyramid.first_level(sides := models[number].sides):
+            boxes = Boxes.concatenate(views)
+            needs = boxes.data["presence"] ** 2 * pyramid.smallness(boxes.xyxy, level - 1)
+            # Where the examples are small too, a small box is likelier to be an object.
+            typical = np.r_[0, 0, np.exp(sides)]
+            needs *= 1 + const.SMALL_CLASS_WEIGHT * pyramid.smallness(typical, level - 1)
+            small.append(Boxes.of(boxes.xyxy, needs))
+    return Boxes.concatenate(small)
 
 
 def _detect(features: PatchFeatures, window: NDArray, model: ClassModel, size: NDArray) -> Boxes:

@@ -1,0 +1,57 @@
+"""Takes a class's images, or images without a label, through the search for many classes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import pyarrow as pa
+
+from coloc_dist.cluster.coordinator import Coordinator
+from coloc_dist.errors import ColocError
+from coloc_dist.stages import detect, index, merge, pool
+from coloc_dist.stages.detect import Detector, Shared
+from coloc_dist.store.records import ClassRecord
+from coloc_dist.store.run import Run
+
+
+class DetectionCoordinator(Coordinator):
+    def host(self, detector: Detector | None, shared: Shared) -> dict[str, pa.Table]:
+        """Merge the images of a published class. Return the other classes' rows in them."""
+        return self._recovering(partial(self._host, detector, shared))
+
+    def apply(self, learned_in: Run, labels: Sequence[str]) -> list[ClassRecord]:
+        """Look for some of a run's classes in images that have no label."""
+        return self._recovering(partial(self._apply, learned_in, labels))
+
+    def _host(self, detector: Detector | None, shared: Shared) -> dict[str, pa.Table]:
+        job, labels = self.job, detector.labels if detector else ()
+        if not job.files.has("index"):  # the user may delete `stages/`
+            index.run(job, self.source, self.workers)
+        if detector:
+            self._detect(detector, shared)
+        [rows] = self.workers.map(merge.hosted_rows, [job], [shared], [labels])
+        self._drop_features()
+        return merge.store(job, self._finished(rows))
+
+    def _apply(self, learned_in: Run, labels: Sequence[str]) -> list[ClassRecord]:
+        job = index.run(self.job, self.source, self.workers, self._suspects, self._failed)
+        for label in labels:
+            job.run.write_record(replace(job, label=label).record("running"))
+        # Every class takes part, so that an object of one is not taken for another.
+        self.job, every = job, learned_in.learned_labels()
+        [detector] = self.workers.map(Detector.of, [every], [learned_in], [job.run], [job.recipe])
+        self._detect(detector, None, labels)
+        [rows] = self.workers.map(pool.found_rows, [job], [every], [labels])
+        records = pool.publish_classes(job, self._finished(rows), labels, learned_in)
+        self._drop_features()
+        return records
+
+    def _detect(self, detector: Detector, shared: Shared | None, only: Sequence[str] = ()) -> None:
+        if not self._extract().images:
+            [first, *_] = index.load(self.job)
+            raise ColocError(f"None of its files could be read, such as {first.path}.")
+        if not detect.is_done(self.job, detector, shared, only):
+            detect.run(self.job, detector, shared, only, self.workers)
+
+    def _finished(self, rows: pa.Table) -> pa.Table:
+        return rows
