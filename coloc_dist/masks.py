@@ -5,6 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+_GOES_ON = bytes(range(80, 112)).decode()
+"""The characters after which a number has more."""
+
 
 class Mask(NamedTuple):
     """A rectangle of an image, outside which the mask is empty."""
@@ -58,3 +61,29 @@ def decode(counts: str, height: int) -> Mask:
     steps[(left - x0) * rows + top - y0] += 1
     steps[(right - x0) * rows + bottom + 1 - y0] -= 1
     return Mask(steps[:-1].cumsum(dtype=np.int8).reshape(-1, rows).T > 0, int(x0), int(y0))
+
+
+def is_empty(counts: str) -> bool:
+    """Whether there is one run only, which is the background's.
+
+    >>> is_empty("42102"), is_empty(encode(Mask(np.zeros((1, 1), bool), 0, 0), 400, 300))
+    (False, True)
+    """
+    return len(counts.lstrip(_GOES_ON)) <= 1
+
+
+def moved(counts: str, box: NDArray, to: NDArray, width: int, height: int) -> str:
+    """A mask, shifted and stretched as its box is. Each pixel takes the nearest one's value."""
+    mask = decode(counts, height)
+    (rows, y0), (columns, x0) = (
+        _sources(box[1::2] - mask.y0, to[1::2], mask.pixels.shape[0], height),
+        _sources(box[::2] - mask.x0, to[::2], mask.pixels.shape[1], width),
+    )
+    return encode(Mask(mask.pixels[rows][:, columns], x0, y0), width, height)
+
+
+def _sources(span: NDArray, to: NDArray, length: int, side: int) -> tuple[NDArray, int]:
+    """Along one axis: where each pixel of a moved mask comes from, and where the first one lies."""
+    sources = span[0] + (np.arange(side) + 0.5 - to[0]) * np.diff(span) / np.diff(to)
+    inside = (sources >= 0) & (sources < length)
+    return sources[inside].astype(int), int(inside.argmax())

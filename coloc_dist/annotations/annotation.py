@@ -34,6 +34,10 @@ class Annotation:
     """Whether it also holds shapes that are not boxes, so that having no box says nothing."""
     scores: Sequence[float] = ()
     """One for each box, in an export."""
+    masks: Sequence[str] = ()
+    """One for each box, in an export with masks: COCO's run lengths, none of them empty."""
+    listed: bool = True
+    """In an export with the boxes of one class each, whether the image is listed under it."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,8 @@ class Dataset:
     labels: list[str]
     images: list[Annotation]
     """Each has its picture's new file name for a path, and the boxes of all classes. For a writer
-    without `pictures`, each has the original path, and the boxes of one class by rank."""
+    without `pictures`, each has the original path, and the boxes of one class by rank.
+    A background has no boxes."""
     validation: Set[int]
     """The indices of the images that are held out."""
 
@@ -69,6 +74,7 @@ class Writer:
     """What else is written into the folder. A format with none is one file, and has no split."""
     box_files: str = ""
     """A glob for the files of boxes in the folder."""
+    has_masks: bool = False
 
 
 def beside(file: str, name: str) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from coloc_dist.annotations.annotation import Annotation, Dataset, Writer, beside, corners, number
+from coloc_dist.masks import decode
 
 PICTURES = "{stem}-images"
 _SIGNATURE = rb'{"info": {"description": "Model-labelled by coloc_dist"}'
@@ -45,7 +46,7 @@ def write(file: Path, dataset: Dataset) -> list[str]:
     for image_id, image in enumerate(dataset.images, 1):
         name, (width, height) = f"{folder}/{image.path}", image.size
         images.append({"id": image_id, "file_name": name, "width": width, "height": height})
-        for (label, (x0, y0, x1, y1)), score in zip(image.boxes, image.scores, strict=True):
+        for index, (label, (x0, y0, x1, y1)) in enumerate(image.boxes):
             thing = {
                 "id": len(things) + 1,
                 "image_id": image_id,
@@ -54,8 +55,11 @@ def write(file: Path, dataset: Dataset) -> list[str]:
                 "area": (x1 - x0) * (y1 - y0),
                 "iscrowd": 0,
                 "segmentation": [],
-                "score": score,
+                "score": image.scores[index],
             }
+            if image.masks:
+                thing["segmentation"] = {"size": [height, width], "counts": image.masks[index]}
+                thing["area"] = int(decode(image.masks[index], int(height)).pixels.sum())
             things.append(thing)
     content = {
         "info": {"description": "Model-labelled by coloc_dist"},
@@ -68,4 +72,4 @@ def write(file: Path, dataset: Dataset) -> list[str]:
     return [image.path for image in dataset.images]
 
 
-WRITER = Writer("coco", write, _SIGNATURE, PICTURES)
+WRITER = Writer("coco", write, _SIGNATURE, PICTURES, has_masks=True)

@@ -52,7 +52,7 @@ LAYOUTS = [
     (["x0", "y0", "w", "h"], True),
     (["x0", "y0", "width", "height"], True),
 ]
-_HEADER = ["label", "path", "frame", "rank", *CORNERS, "width", "height", "score"]
+_HEADER = ["label", "path", "frame", "rank", *CORNERS, "width", "height", "score", "listed"]
 _GUARDED_FORMULA = re.compile(r"^'(?=\s*[-=+@])")  # as spreadsheets and our exports write it
 
 
@@ -153,9 +153,13 @@ def write(file: Path, dataset: Dataset) -> list[str]:
         writer = csv.writer(stream)
         writer.writerow(_HEADER)
         for image in dataset.images:
-            for rank, (label, box) in enumerate(image.boxes):
-                place = _guarded(label), _guarded(image.path), image.frame, rank
-                writer.writerow([*place, *box, *image.size, image.scores[rank]])
+            place = _guarded(image.path), image.frame
+            listed, first_rank = ("true", 0) if image.listed else ("false", 1)
+            for index, (label, box) in enumerate(image.boxes):
+                head = _guarded(label), *place, first_rank + index
+                writer.writerow([*head, *box, *image.size, image.scores[index], listed])
+            if not image.boxes:
+                writer.writerow(["", *place, "", *[""] * len(CORNERS), *image.size, "", ""])
     return []
 
 
@@ -164,4 +168,5 @@ def _guarded(text: str) -> str:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
-WRITER = Writer("csv", write, signature=f"{','.join(_HEADER)}\r\n".encode())
+# Older exports have no column `listed`.
+WRITER = Writer("csv", write, signature=f"{','.join(_HEADER[:-1])}(,listed)?\r\n".encode())

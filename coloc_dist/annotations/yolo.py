@@ -13,6 +13,8 @@ from coloc_dist.annotations.annotation import (
     malformed,
     number,
 )
+from coloc_dist.annotations.polygons import polygon
+from coloc_dist.masks import decode
 
 YAML = (".yaml", ".yml")
 NAME_LISTS = ("/classes.txt", ".names")
@@ -84,18 +86,26 @@ def write(folder: Path, dataset: Dataset) -> list[str]:
     codes = {label: code for code, label in enumerate(dataset.labels)}
     names = [f"{dataset.side(index)}/{image.path}" for index, image in enumerate(dataset.images)]
     for image, name in zip(dataset.images, names, strict=True):
-        width, height = image.size
         with open(f"{folder}/labels/{name.rpartition('.')[0]}.txt", "w", encoding="utf-8") as file:
-            file.writelines(
-                f"{codes[label]} {(x0 + x1) / 2 / width:.7f} {(y0 + y1) / 2 / height:.7f}"
-                f" {(x1 - x0) / width:.7f} {(y1 - y0) / height:.7f}\n"
-                for label, (x0, y0, x1, y1) in image.boxes
-            )
+            for (label, _), values in zip(image.boxes, _rows(image), strict=True):
+                print(codes[label], " ".join(f"{value:.7f}" for value in values), file=file)
     # With no `path`, the folders are relative to this file, so the export can be moved.
     labels = dict(enumerate(dataset.labels))
     content = {"train": "images/train", "val": "images/val", "names": labels}
     (folder / "data.yaml").write_text(yaml.safe_dump(content, sort_keys=False), "utf-8")
     return names
+
+
+def _rows(image: Annotation) -> list[list[float]]:
+    """Each object's polygon, or else its centre and size, in shares of the image."""
+    width, height = image.size
+    if image.masks:
+        polygons = (polygon(decode(mask, int(height))) for mask in image.masks)
+        return [(points / image.size).ravel().tolist() for points in polygons]
+    return [
+        [(x0 + x1) / 2 / width, (y0 + y1) / 2 / height, (x1 - x0) / width, (y1 - y0) / height]
+        for _, (x0, y0, x1, y1) in image.boxes
+    ]
 
 
 WRITER = Writer(
@@ -105,4 +115,5 @@ WRITER = Writer(
     pictures="images",
     entries=("labels", "data.yaml"),
     box_files="labels/**/*.txt",
+    has_masks=True,
 )

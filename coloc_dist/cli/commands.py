@@ -145,6 +145,9 @@ def export(
     directory: Directory,
     format: Annotated[Literal["coco", "yolo", "voc", "csv"], Option(help="What to write.")],
     to: Annotated[Path, Option(help="A file for coco and csv, a folder for yolo and voc.")],
+    only: Annotated[
+        list[str] | None, Option(metavar="LABEL", help="Write this class only. Repeatable.")
+    ] = None,
     min_score: Annotated[
         list[str] | None,
         Option(
@@ -157,6 +160,12 @@ def export(
     interpolate: Annotated[
         bool, Option("--interpolate", help="Also box the frames between sampled frames.")
     ] = False,
+    background: Annotated[
+        bool, Option("--background", help="Also write the images that surely hold nothing.")
+    ] = False,
+    no_masks: Annotated[
+        bool, Option("--no-masks", help="coco, yolo: write boxes alone, though the run has masks.")
+    ] = False,
     validation: Annotated[
         float, Option(help="yolo, voc: the share of images to validate on.")
     ] = 0.2,
@@ -168,9 +177,12 @@ def export(
         directory,
         format,
         to,
+        only=only or (),
         min_score=dict(map(_labelled_score, min_score or ())),
         keep=keep,
         interpolate=interpolate,
+        background=background,
+        masks=not no_masks,
         validation=validation,
         seed=seed,
         overwrite=overwrite,

@@ -1,11 +1,10 @@
 """A run's boxes as a detector's training set."""
 
 import os
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
-from coloc_dist.annotations.annotation import Annotation, Dataset, Writer
+from coloc_dist.annotations.annotation import Dataset, Writer
 from coloc_dist.annotations.formats import WRITERS
 from coloc_dist.annotations.matching import some_of
 from coloc_dist.atomic import staged
@@ -18,48 +17,14 @@ from coloc_dist.exports.destination import (
 )
 from coloc_dist.exports.guards import refuse_possible_inputs
 from coloc_dist.exports.images import image_names, refuse_changed, write_images
-from coloc_dist.exports.selection import LabelledImage, filter_results, merge_classes
+from coloc_dist.exports.labelled import with_own_paths
+from coloc_dist.exports.samples import gather
+from coloc_dist.exports.selection import Selection, best_rows, with_unsure_present
 from coloc_dist.exports.split import held_out, near_duplicate_groups
+from coloc_dist.exports.summary import Exported
 from coloc_dist.io.names import EXPORT_MARKER
-from coloc_dist.store.results import ImageResult, read_results
+from coloc_dist.store.results import SURE, is_applied, read_results, read_unlisted
 from coloc_dist.store.run import Run
-
-
-@dataclass(frozen=True)
-class Exported:
-    path: Path
-    images: int
-    boxes: int
-    classes: int
-    validation: int | None
-    """Images held out; None in a format without a split."""
-    dropped: int
-    """Images judged not to show their class's object."""
-    filtered: int
-    """Images under `min_score` or outside `keep`, in this or another of their classes."""
-    missing: list[str]
-    """Finished classes with no box in the export."""
-    unfinished: dict[str, str]
-    """The state of each class that is not among the export's classes."""
-
-    def __str__(self) -> str:
-        lines = [
-            f"Wrote {self.path}: {self.boxes:,} boxes, {self.images:,} images, "
-            f"{self.classes:,} classes."
-        ]
-        if self.validation is not None:
-            lines += [f"Train: {self.images - self.validation:,}. Validation: {self.validation:,}."]
-        if self.dropped or self.filtered:
-            lines += [f"Left out: {self.dropped:,} without the object, {self.filtered:,} by score."]
-        if self.missing:
-            lines += [f"Classes with no box: {len(self.missing):,}, such as {self.missing[0]!r}."]
-        if self.unfinished:
-            named = [f"{label!r} ({state})" for label, state in self.unfinished.items()]
-            lines += [
-                f"Unfinished classes, left out: {some_of(named, str)}. Their "
-                "objects have no box, even in an image that is exported for another class."
-            ]
-        return "\n".join(lines)
 
 
 def export(
@@ -67,18 +32,23 @@ def export(
     format: str,
     to: str | os.PathLike[str],
     *,
+    only: str | Iterable[str] = (),
     min_score: float | Mapping[str | None, float] | None = None,
     keep: float = 1.0,
     interpolate: bool = False,
+    background: bool = False,
+    masks: bool = True,
     validation: float = 0.2,
     seed: int = 0,
     overwrite: bool = False,
 ) -> Exported:
     """Write the finished classes to a file (`coco`, `csv`) or into a folder (`yolo`, `voc`).
 
-    `min_score` is a number, or one by label, where the key None stands for the other classes.
-    `keep` is the best-scored share of each class. `interpolate` adds the frames between a video's
-    samples. `validation` and `seed` set the split of `yolo` and `voc`.
+    `only` names the classes to write, by default all. `min_score` is a number, or one by label,
+    where the key None stands for the other classes. `keep` is the best-scored share of each class.
+    `interpolate` adds the frames between a video's samples, and `background` the images that
+    surely hold nothing. `masks=False` leaves a run's masks out of `coco` and `yolo`. `validation`
+    and `seed` set the split of `yolo` and `voc`.
     """
     _check(format, keep, validation)
     run, to, writer = Run.open(run_dir), local_path(to), WRITERS[format]
@@ -91,20 +61,31 @@ def export(
 
     # An unfinished class may still have tables from before. They are not read.
     states = {record.label: record.state for record in run.records()}
-    labels = [label for label, state in states.items() if state == "done"]
-    min_scores = _min_scores(min_score, states)
-    results = {label: read_results(run, label) for label in labels}
+    finished = [label for label, state in states.items() if state == "done"]
+    wanted, min_scores = _wanted(only, states), _min_scores(min_score, states)
+    labels = [label for label in finished if label in wanted]
+    # A class that is not wanted may still list the images in which a wanted one was found.
+    results = {label: read_results(run, label) for label in finished}
+    for label in labels if is_applied(run) else ():
+        results[label] = with_unsure_present(results[label], min_scores.get(label, SURE))
     everything = [result for rows in results.values() for result in rows]
-    skipped = {label: set(run.table("skipped", label)["path"].to_pylist()) for label in labels}
-    classes = filter_results(results, skipped, min_scores, keep, interpolate)
-    if not (images := merge_classes(classes)):
-        remedy = "Lower --min-score." if everything else "`coloc status` shows how far it is."
+    skipped = {label: run.table("skipped", label)["path"].to_pylist() for label in finished}
+    best = {label: best_rows(results[label], keep) for label in labels}
+    images, dropped, filtered = Selection(best, min_scores, interpolate, background).images(
+        gather(results, read_unlisted(run, labels, everything), skipped)
+    )
+    if not images:
+        remedy = (
+            "Lower --min-score." if everything and labels else "`coloc status` shows how far it is."
+        )
         raise ColocError(f"{run.folder} has no boxes to export. {remedy}")
     held = set[int]()
     if writer.entries:
         # The run has grouped the near-duplicates within each class.
-        copies = near_duplicate_groups(run, everything) if validation and len(labels) > 1 else {}
+        copies = near_duplicate_groups(run, everything) if validation and len(finished) > 1 else {}
         held = held_out(images, copies, validation, seed)
+    own_masks = [mask for it in images for mask in it.masks] if masks and writer.has_masks else []
+    masked = len(own_masks) - own_masks.count(None)
 
     with writing(folder), staged(folder, entries) as scratch:
         place = scratch if writer.entries else scratch / to.name
@@ -112,38 +93,50 @@ def export(
             originals = [labelled.image for labelled in images]
             # A folder's loaders look for `.jpg` or `.png`. A single file names its pictures.
             names = image_names(originals, own_extension=not writer.entries)
-            annotations = list(map(LabelledImage.annotation, images, names))
+            annotations = [
+                labelled.annotation(name, with_masks=masked > 0)
+                for labelled, name in zip(images, names, strict=True)
+            ]
             names = writer.write(place, Dataset(labels, annotations, held))
             pictures = scratch / entries[0]
             pictures.mkdir(exist_ok=True)
             (pictures / EXPORT_MARKER).touch()
             write_images(run, originals, [f"{pictures}/{name}" for name in names])
         else:
-            refuse_changed(run, [result for rows in classes.values() for result in rows])
-            annotations = _with_own_paths(classes, run)
+            refuse_changed(run, [r for it in images for r in (it.image, *it.results.values())])
+            annotations = with_own_paths(images, run)
             writer.write(place, Dataset(labels, annotations, held))
 
-    present = sum(result.present for result in everything)
+    boxed = {label for labelled in images for label in labelled.results}
     return Exported(
         path=to,
         images=len(images),
         boxes=sum(len(image.boxes) for image in annotations),
-        classes=sum(map(bool, classes.values())),
+        unlisted=sum(len(r.boxes) for it in images for r in it.results.values() if not r.listed),
+        masks=masked,
+        backgrounds=sum(not labelled.results for labelled in images),
+        classes=len(boxed),
         validation=len(held) if writer.entries else None,
-        dropped=len(everything) - present,
-        filtered=present - sum(len({result.row for result in rows}) for rows in classes.values()),
-        missing=[label for label in labels if not classes[label]],
-        unfinished={label: state for label, state in states.items() if state != "done"},
+        dropped=dropped,
+        filtered=filtered,
+        missing=[label for label in labels if label not in boxed],
+        unfinished={it: state for it, state in states.items() if state != "done" and it in wanted},
     )
 
 
-def _with_own_paths(classes: dict[str, list[ImageResult]], run: Run) -> list[Annotation]:
-    # With no fingerprint, `locate` follows arrays into a moved run, and leaves a URL as it is.
-    return [
-        LabelledImage(result, {label: result}).annotation(run.locate(result.path, ""))
-        for label, results in classes.items()
-        for result in results
-    ]
+def _wanted(only: str | Iterable[str], labels: Collection[str]) -> set[str]:
+    named = [only] if isinstance(only, str) else list(only)
+    _refuse_unknown("--only", named, labels)
+    return set(named or labels)
+
+
+def _refuse_unknown(option: str, named: Iterable[str | None], labels: Collection[str]) -> None:
+    for label in named:
+        if label is not None and label not in labels:
+            raise ColocError(
+                f"{option} names {label!r}, which is not a class of this run. "
+                f"Its classes are {some_of(labels)}."
+            )
 
 
 def _min_scores(
@@ -154,12 +147,8 @@ def _min_scores(
         return {}
     given: Mapping[str | None, float]
     given = min_score if isinstance(min_score, Mapping) else {None: min_score}
-    for label, score in given.items():
-        if label is not None and label not in labels:
-            raise ColocError(
-                f"--min-score names {label!r}, which is not a class of this run. "
-                f"Its classes are {some_of(labels)}."
-            )
+    _refuse_unknown("--min-score", given, labels)
+    for score in given.values():
         if not 0 <= score <= 1:
             raise ColocError(f"--min-score cannot be {score}. Scores lie between 0 and 1.")
     scores = {label: given.get(label, given.get(None)) for label in labels}

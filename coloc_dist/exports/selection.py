@@ -1,145 +1,155 @@
 """Which boxes go into an export, and the images that they lie in."""
 
 import math
-from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import starmap
 
 import numpy as np
 
-from coloc_dist.annotations.annotation import Annotation
-from coloc_dist.store.results import ImageResult, between, by_path, neighbours
+from coloc_dist.exports.labelled import LabelledImage
+from coloc_dist.exports.samples import File, Sample
+from coloc_dist.store.results import SURE, ImageResult, between, nearer_first
 
-SURE = 0.5
-"""The score from which a further instance is more likely an object than not."""
-
-
-@dataclass(frozen=True, slots=True)
-class LabelledImage:
-    """A still or a frame, with what each of its classes found in it."""
-
-    image: ImageResult
-    """The one among `results` whose file is exported."""
-    results: dict[str, ImageResult]
-
-    def annotation(self, path: str) -> Annotation:
-        """Under a path of the export, with corners in whole pixels."""
-        boxes: list[tuple[str, list[float]]] = []
-        scores = []
-        for label, result in self.results.items():
-            for box in result.boxes.xyxy.tolist():
-                x0, y0, x1, y1 = map(round, box)
-                boxes.append((label, [x0, y0, max(x1, x0 + 1), max(y1, y0 + 1)]))
-            scores += [round(score, 6) for score in result.boxes.score.tolist()]
-        size = self.image.width, self.image.height
-        return Annotation(path, boxes, size, self.image.frame, scores=scores)
+ABSENT = 0.2
+"""The score under which an absent class is surely so. Higher gives more backgrounds, less clean."""
 
 
 def limiting_score(result: ImageResult) -> float:
     """The highest `min_score` that keeps an image: above it, an object would lose its box."""
     scores = result.boxes.score
-    return float(scores.min(where=scores >= SURE, initial=result.score))
+    return float(scores.min(where=scores >= SURE, initial=result.score if result.listed else 1))
 
 
 def without_unsure(result: ImageResult, min_score: float = SURE) -> ImageResult:
-    """Leaves out the further instances that score under both `min_score` and `SURE`."""
+    """Leaves out the boxes, other than of rank 0, that score under both `min_score` and `SURE`."""
     kept = (result.boxes.score >= np.float32(min(min_score, SURE))) | result.given
-    kept[0] = True
+    kept[0] |= result.listed
     return result if kept.all() else replace(result, boxes=result.boxes[kept])
 
 
-def filter_results(
-    classes: dict[str, list[ImageResult]],
-    skipped: dict[str, set[str]],
-    min_scores: Mapping[str, float],
-    keep: float,
-    interpolate: bool,
-) -> dict[str, list[ImageResult]]:
-    """By class, the images that pass both filters in every class that they show.
-
-    A class that is not in `min_scores` loses no image to it, and keeps its sure instances only.
-    """
-    examples = {_image(r) for rows in classes.values() for r in rows if r.given and r.present}
-    damaged = set().union(*skipped.values())  # their other frames may not decode
-    kept: dict[str, list[ImageResult]] = {label: [] for label in classes}
-    for label, rows in classes.items():
-        for path, samples in by_path(_passing(rows, min_scores.get(label, 0), keep, examples)):
-            # Unsure boxes go last, since a sure one may be on its way to one of them.
-            frames = _filled(samples) if interpolate and path not in damaged else samples
-            kept[label] += [without_unsure(it, min_scores.get(label, SURE)) for it in frames]
-
-    # Each file's samples under each of its labels. A class that skipped the file has none.
-    listed: dict[str, dict[str, list[ImageResult]]] = defaultdict(dict)
-    fingerprints = {}
-    for label, rows in classes.items():
-        for path, samples in by_path(rows):
-            fingerprints[path] = samples[0].fingerprint
-            listed[fingerprints[path]][label] = samples
-    for label, paths in skipped.items():
-        for path in paths & fingerprints.keys():
-            listed[fingerprints[path]].setdefault(label, [])
-    boxed = {(label, *_image(result)) for label, rows in kept.items() for result in rows}
-
-    def is_complete(result: ImageResult) -> bool:
-        return all(
-            (label, *_image(result)) in boxed or _is_absent(samples, result.frame or 0)
-            for label, samples in listed[result.fingerprint].items()
-        )
-
-    return {label: [*filter(is_complete, rows)] for label, rows in kept.items()}
-
-
-def _image(result: ImageResult) -> tuple[str, int | None]:
-    return result.fingerprint, result.frame
-
-
-def _passing(
-    rows: list[ImageResult], min_score: float, keep: float, examples: Container
-) -> list[ImageResult]:
-    """What passes both filters, of one class. An image with an example of any class does."""
-    present = [result for result in rows if result.present]
-    ranked = sorted(present, key=lambda result: -result.score)
-    best = {result.row for result in ranked[: math.ceil(round(keep * len(ranked), 9))]}
-    lowest = float(np.float32(min_score))  # as scores are stored, so that 0.9 passes at 0.9
+def with_unsure_present(results: list[ImageResult], min_score: float) -> list[ImageResult]:
+    """For `apply`, where `present` only says that a box is sure: a lower `min_score` moves that."""
+    if min_score >= SURE:
+        return results
+    lowest = np.float32(min_score)
     return [
-        result
-        for result in present
-        if (result.row in best and limiting_score(result) >= lowest) or _image(result) in examples
+        replace(it, present=True) if not (it.present or it.given) and it.score >= lowest else it
+        for it in results
     ]
 
 
-def _is_absent(samples: list[ImageResult], frame: int) -> bool:
-    """Whether the run finds no object in a frame, or else in the samples on both sides of it."""
-    at = bisect_left(samples, frame, key=lambda sample: sample.frame or 0)
-    is_sample = at < len(samples) and (samples[at].frame or 0) == frame
-    around = samples[at if is_sample else max(at - 1, 0) : at + 1]
-    return bool(around) and not any(sample.present for sample in around)
+def best_rows(results: list[ImageResult], keep: float) -> set[int]:
+    """The best-scored share of the images that show a class."""
+    ranked = sorted((it for it in results if it.present), key=lambda result: -result.score)
+    return {result.row for result in ranked[: math.ceil(round(keep * len(ranked), 9))]}
 
 
-def _filled(samples: list[ImageResult]) -> Iterator[ImageResult]:
-    """A video's kept samples, and the frames between those that follow each other in a shot."""
-    yield samples[0]
-    for first, second in pairwise(samples):
-        if second.row == first.row + 1 and second.shot == first.shot:
-            for frame in range((first.frame or 0) + 1, second.frame or 0):
-                yield between(*neighbours([first, second], frame), frame)
-        yield second
+@dataclass(frozen=True)
+class Selection:
+    best: Mapping[str, Container[int]]
+    """The `best_rows` of each exported class. Other classes give no box, and filter no image."""
+    min_scores: Mapping[str, float]
+    """A class that has none loses no image to it, and keeps its sure instances only."""
+    interpolate: bool
+    background: bool
+
+    def images(self, files: Iterable[File]) -> tuple[list[LabelledImage], int, int]:
+        """The images to export, by path and frame; how many others have no box; and how many are
+        filtered out."""
+        images: list[LabelledImage] = []
+        empty = filtered = 0
+        for file in files:
+            previous: list[LabelledImage] = []
+            for sample in file.samples:
+                is_whole = all(it in sample.listed for it in file.labels if it in self.best)
+                copies = []
+                if self._has_boxes(sample):
+                    copies = self._passing(sample) if is_whole else []
+                    filtered += not copies
+                elif self.background and is_whole and self._is_background(sample):
+                    images += _copies(sample, {}, {})
+                else:
+                    empty += 1
+                if self.interpolate and not file.is_damaged:
+                    # Unsure boxes go last, since a sure one may be on its way to one of them.
+                    for first, second in zip(previous, copies, strict=False):
+                        images += map(self._without_unsure, _frames_between(first, second))
+                images += map(self._without_unsure, copies)
+                previous = copies
+        images.sort(key=lambda labelled: (labelled.image.path, labelled.image.frame or 0))
+        return images, empty, filtered
+
+    def _has_boxes(self, sample: Sample) -> bool:
+        return any(
+            copies[0].present for label, copies in sample.listed.items() if label in self.best
+        ) or any(len(self._kept(*found).boxes) for found in sample.unlisted.items())
+
+    def _is_background(self, sample: Sample) -> bool:
+        """Whether some class was looked for, and every box in the image is most unlikely."""
+        absent = [copies[0] for label, copies in sample.listed.items() if label in self.best]
+        is_sure = all(it.given or it.boxes.score.max() < np.float32(ABSENT) for it in absent)
+        return bool(absent) and is_sure and not sample.unlisted
+
+    def _passing(self, sample: Sample) -> list[LabelledImage]:
+        """The copies of an image that pass the filters of every class in it. An example does."""
+        shown = {
+            label: copies
+            for label, copies in sample.listed.items()
+            if label in self.best and copies[0].present
+        }
+        if not any(copies[0].given for copies in shown.values()):
+            shown = {
+                label: [
+                    it for it in copies if it.row in self.best[label] and self._reaches(label, it)
+                ]
+                for label, copies in shown.items()
+            }
+            if not all(shown.values()) or not all(starmap(self._reaches, sample.unlisted.items())):
+                return []
+        return _copies(sample, shown, sample.unlisted)
+
+    def _reaches(self, label: str, result: ImageResult) -> bool:
+        # As scores are stored, so that 0.9 passes at 0.9.
+        return limiting_score(result) >= float(np.float32(self.min_scores.get(label, 0)))
+
+    def _kept(self, label: str, result: ImageResult) -> ImageResult:
+        return without_unsure(result, self.min_scores.get(label, SURE))
+
+    def _without_unsure(self, labelled: LabelledImage) -> LabelledImage:
+        kept = {label: self._kept(label, result) for label, result in labelled.results.items()}
+        return replace(labelled, results={label: it for label, it in kept.items() if len(it.boxes)})
 
 
-def merge_classes(classes: dict[str, list[ImageResult]]) -> list[LabelledImage]:
+def _copies(
+    sample: Sample, shown: dict[str, list[ImageResult]], unlisted: dict[str, ImageResult]
+) -> list[LabelledImage]:
     """One entry for an image under several labels, be it one file or a copy in each class.
 
     Copies inside a class stay apart, and each has the boxes of every class.
     """
-    copies: dict[tuple, dict[str, list[ImageResult]]] = defaultdict(dict)
-    for label, results in classes.items():
-        for result in results:
-            copies[_image(result)].setdefault(label, []).append(result)
+    groups = tuple((label, copies[0].group) for label, copies in sample.listed.items())
     images = []
-    for by_label in copies.values():
-        label = max(by_label, key=lambda label: len(by_label[label]))
-        firsts = {label: results[0] for label, results in by_label.items()}
-        images += [LabelledImage(result, firsts | {label: result}) for result in by_label[label]]
-    return sorted(images, key=lambda labelled: (labelled.image.path, labelled.image.frame or 0))
+    for index, image in enumerate(max((shown or sample.listed).values(), key=len)):
+        results = {label: copies[index % len(copies)] for label, copies in shown.items()}
+        results |= {label: replace(result, path=image.path) for label, result in unlisted.items()}
+        images.append(LabelledImage(image, results, groups))
+    return images
+
+
+def _frames_between(first: LabelledImage, second: LabelledImage) -> Iterator[LabelledImage]:
+    """None across a cut, or where a class that lists the video comes or goes."""
+    before, after = (
+        [(label, result.path) for label, result in it.results.items() if result.listed]
+        for it in (first, second)
+    )
+    if before != after or first.image.shot != second.image.shot:
+        return
+    start, end = first.image.frame or 0, second.image.frame or 0
+    for frame in range(start + 1, end):
+        near, far, share = nearer_first(first, second, frame - start, end - frame)
+        results = {
+            label: between(result, far.results.get(label, result), share, frame)
+            for label, result in near.results.items()
+        }
+        yield replace(near, image=replace(near.image, frame=frame), results=results)

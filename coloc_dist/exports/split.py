@@ -8,7 +8,7 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from coloc_dist.errors import Unreadable
-from coloc_dist.exports.selection import LabelledImage
+from coloc_dist.exports.labelled import LabelledImage
 from coloc_dist.io import read_pictures
 from coloc_dist.io.duplicates import THUMBNAIL_SIZE, duplicate_groups
 from coloc_dist.store.names import digest
@@ -40,7 +40,10 @@ def near_duplicate_groups(run: Run, results: list[ImageResult]) -> dict[str, int
 def held_out(
     images: list[LabelledImage], copies: dict[str, int], share: float, seed: int
 ) -> set[int]:
-    """The validation images: about `share` of each class, in whole videos and sets of copies."""
+    """The validation images: about `share` of each class, in whole videos and sets of copies.
+
+    The backgrounds count as one more class.
+    """
     files = DisjointSet(labelled.image.fingerprint for labelled in images)
     first_of_copies: dict[int, str] = {}
     first_of_group: dict[tuple[str, int], str] = {}
@@ -48,8 +51,8 @@ def held_out(
         file = labelled.image.fingerprint
         if copies:
             files.merge(file, first_of_copies.setdefault(copies[file], file))
-        for label, result in labelled.results.items():
-            files.merge(file, first_of_group.setdefault((label, result.group), file))
+        for group in labelled.groups:
+            files.merge(file, first_of_group.setdefault(group, file))
     units = defaultdict(list)
     for index, labelled in enumerate(images):
         units[files[labelled.image.fingerprint]].append(index)
@@ -59,8 +62,14 @@ def held_out(
 
     by_class = defaultdict(list)
     for unit in sorted(units.values(), key=seeded_hash):
-        by_class[min(images[unit[0]].results)].append(unit)
+        by_class[_class_of([images[index] for index in unit])].append(unit)
     return {index for units in by_class.values() for index in _take(units, share)}
+
+
+def _class_of(images: list[LabelledImage]) -> str | None:
+    """The first label that has a box, and one that lists its image before one that does not."""
+    labels = ((not it.listed, label) for image in images for label, it in image.results.items())
+    return min(labels, default=(True, None))[1]
 
 
 def _take(units: list[list[int]], share: float) -> list[int]:

@@ -16,7 +16,7 @@ from coloc_dist.annotations.truth import Truth
 from coloc_dist.errors import ColocError
 from coloc_dist.evaluation.evaluation import score_run
 from coloc_dist.exports.destination import local_path, refuse_existing, refuse_losing, writing
-from coloc_dist.exports.selection import SURE, limiting_score
+from coloc_dist.exports.selection import limiting_score
 from coloc_dist.io.folder import Folder
 from coloc_dist.io.names import EXPORT_MARKER
 from coloc_dist.io.storage import absolute
@@ -24,7 +24,7 @@ from coloc_dist.reports.gallery import Gallery, shown_score
 from coloc_dist.reports.thumbnails import update_thumbnails
 from coloc_dist.store.names import file_stem
 from coloc_dist.store.records import ClassRecord
-from coloc_dist.store.results import read_results
+from coloc_dist.store.results import SURE, read_results
 from coloc_dist.store.run import Run
 
 PICTURES = 25_000

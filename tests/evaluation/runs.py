@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from coloc_dist.errors import ColocError
 from coloc_dist.io import Item, fingerprint
+from coloc_dist.masks import encode
 from coloc_dist.store.records import ClassRecord
 from coloc_dist.store.run import Run
 from coloc_dist.store.tables import CORNERS, SCHEMAS
@@ -32,14 +33,17 @@ class Row:
     group: int | None = None
     outsider: float = 0.0
     outsider_alone: float | None = None
+    listed: bool = True
+    masks: tuple = ()  # by rank, each a `Mask` or None
 
 
-def make_run(folder, classes, skipped=None, **record):
-    run = Run.create(folder, {"recipe": "sift", "frame_step": 10})
+def make_run(folder, classes, skipped=None, applied=False, **record):
+    learned_in = {"learned_in": "/another/run"} if applied else {}
+    run = Run.create(folder, {"recipe": "sift", "frame_step": 10} | learned_in)
     for label, rows in classes.items():
         tables = {name: [] for name in SCHEMAS}
         groups = {}
-        for row in sorted(rows, key=lambda row: (str(row.path), row.frame)):
+        for row in sorted(rows, key=lambda row: (not row.listed, str(row.path), row.frame)):
             group = groups.setdefault(row.path, len(groups)) if row.group is None else row.group
             image = vars(row) | {
                 "label": label,
@@ -50,18 +54,22 @@ def make_run(folder, classes, skipped=None, **record):
                 "fingerprint": row.fingerprint or _fingerprint(str(row.path)),
                 "group": group,
             }
-            tables["images"].append(image)
             for rank, (box, score) in enumerate([(row.box, row.score), *row.further]):
                 track = row.tracks[rank] if row.tracks else None
-                own = {"rank": rank, "score": score, "track": track}
+                mask = row.masks[rank] if row.masks else None
+                own = {"rank": rank + (not row.listed), "score": score, "track": track}
+                own["mask"] = mask and encode(mask, *row.size)
                 tables["boxes"].append(image | _corners(box) | own)
+            if not row.listed:
+                continue
+            tables["images"].append(image)
             for order, (box, prior) in enumerate(row.candidates or [(row.box, 1)]):
                 candidate = {"order": order, "prior": prior, "chosen": box == row.box}
                 tables["candidates"].append(image | _corners(box) | candidate)
         for path, reason in (skipped or {}).items():
             tables["skipped"].append({"label": label, "path": path, "reason": reason})
         counts = {
-            "images": len(rows),
+            "images": len(tables["images"]),
             "absent": sum(not row.present for row in rows),
             "skipped": len(tables["skipped"]),
         }
