@@ -37,6 +37,19 @@ class Row:
     masks: tuple = ()  # by rank, each a `Mask` or None
 
 
+def unlisted(path, score=0.9, box=ELSEWHERE, **fields):
+    """A class's boxes in another class's image."""
+    return Row(path, box, score, listed=False, **fields)
+
+
+def pool(scores):
+    """The classes of an `apply` run, from the scores of `cat` and `dog` by path."""
+    return {
+        label: [Row(path, score=it[n], present=it[n] >= 0.5) for path, it in scores.items()]
+        for n, label in enumerate(["cat", "dog"])
+    }
+
+
 def make_run(folder, classes, skipped=None, applied=False, **record):
     learned_in = {"learned_in": "/another/run"} if applied else {}
     run = Run.create(folder, {"recipe": "sift", "frame_step": 10} | learned_in)
