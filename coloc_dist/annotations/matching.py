@@ -1,13 +1,15 @@
 """Matching the truth to a finished run, and telling the user what did not match."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Collection
-from itertools import islice
+from itertools import chain, islice
 
 from coloc_dist.annotations.annotation import ANY_LABEL
 from coloc_dist.annotations.reading import read_truth
 from coloc_dist.annotations.truth import Truth
 from coloc_dist.errors import ColocError
+from coloc_dist.store.results import is_applied
 from coloc_dist.store.run import Run
 
 
@@ -22,7 +24,9 @@ def match_to_run(run: Run, truth: str | os.PathLike[str] | Truth) -> Truth:
     if not fingerprints:
         raise ColocError(f"{run.folder} has no boxes yet. `coloc status` shows how far it is.")
     truth = truth if isinstance(truth, Truth) else read_truth(truth)
-    truth = truth.match(inputs, fingerprints)
+    # `apply` lists an image without a label under every class that it looks for.
+    listings = Counter(chain(*inputs.values()) if is_applied(run) else ())
+    truth = truth.match(inputs, fingerprints, {path for path, n in listings.items() if n > 1})
     assert truth.matches
     if not any(truth.matches.images[label] for label in truth.matches.labels):
         if any(truth.matches.images.values()):

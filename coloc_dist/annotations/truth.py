@@ -5,8 +5,9 @@ import hashlib
 import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -39,6 +40,12 @@ class Matches:
     images: dict[str, dict[str, int]]
     ambiguous: list[str] = field(default_factory=list)
     """Paths whose annotation could as well be another file's. They are not matched."""
+
+    @cached_property
+    def sole_classes(self) -> dict[int, str]:
+        """By the truth's label, the class that takes it, where no other does."""
+        takers = Counter(self.labels.values())
+        return {code: label for label, code in self.labels.items() if takers[code] == 1}
 
 
 class Truth:
@@ -128,10 +135,30 @@ class Truth:
             part.matches = Matches({label: 0}, {label: found})
         return part
 
+    def for_other_classes(self, host: str, path: str, found: Iterable[str]) -> Self:
+        """One image of the class `host`, matched for the classes boxed in it and those `found`.
+
+        A label that several classes take counts in their own images only. Call `match` first.
+        """
+        assert self.matches
+        image, codes = self.matches.images[host][path], self.matches.labels
+        named = self._labels_at(image) | {codes[label] for label in found if label in codes}
+        sole = self.matches.sole_classes
+        labels = {sole[code]: code for code in named if code in sole}
+        view = copy.copy(self)
+        view.matches = Matches(labels, {label: {path: image} for label in labels})
+        return view
+
     def match(
-        self, inputs: Mapping[str, Iterable[str]], fingerprints: Mapping[str, str] | None = None
+        self,
+        inputs: Mapping[str, Iterable[str]],
+        fingerprints: Mapping[str, str] | None = None,
+        unlabelled: Set[str] = frozenset(),
     ) -> Self:
-        """This truth, matched to a run's paths by label. Copies of a file share a fingerprint."""
+        """This truth, matched to a run's paths by label. Copies of a file share a fingerprint.
+
+        That a class lists one of the `unlabelled` paths does not say what the image shows.
+        """
         matched = copy.copy(self)
         # `Dog` in one row and `dog` in the next are one label, unless the run has both.
         named = self._codes_by_name(inputs)
@@ -144,7 +171,7 @@ class Truth:
             matched.rows = self.rows.copy()
             for column in ("label", "lacks"):
                 matched.rows[column] = np.array([*merged, EVERY_CLASS, NO_CLASS])[self.rows[column]]
-        matched.matches = matched._matches_of(inputs, fingerprints or {})
+        matched.matches = matched._matches_of(inputs, fingerprints or {}, unlabelled)
         return matched
 
     def _rows_at(self, image: int) -> NDArray:
@@ -160,15 +187,21 @@ class Truth:
         return self._rows_at(matches.images[label][path]), matches.labels[label]
 
     def _matches_of(
-        self, inputs: Mapping[str, Iterable[str]], copies: Mapping[str, str]
+        self,
+        inputs: Mapping[str, Iterable[str]],
+        copies: Mapping[str, str],
+        unlabelled: Set[str] = frozenset(),
     ) -> Matches:
         """An image and an annotation match where each is the other's nearest, and alone in that."""
         codes = self._codes_by_name(inputs)
         claims = defaultdict(list)
         ambiguous = []
+        without_label = {path: self._nearest(path, "", None) for path in unlabelled}
         for label, paths in inputs.items():
             for path in paths:
-                nearness, found = self._nearest(path, label, codes.get(label))
+                nearness, found = without_label.get(path) or self._nearest(
+                    path, label, codes.get(label)
+                )
                 if len(found) == 1:
                     claims[found[0]].append((nearness, label, path))
                 elif found:
@@ -188,7 +221,9 @@ class Truth:
                     images[label][path] = image
                 else:
                     ambiguous.append(path)
-        return Matches(codes | self._codes_by_content(images, codes), images, ambiguous)
+        labelled = {label: found for label, found in images.items() if unlabelled.isdisjoint(found)}
+        codes |= self._codes_by_content(labelled, codes)
+        return Matches(codes, images, list(dict.fromkeys(ambiguous)))
 
     def _nearest(self, path: str, label: str, code: int | None) -> tuple[tuple, list[int]]:
         """How near the annotations nearest to a path are, and which."""

@@ -2,7 +2,6 @@
 
 import math
 import os
-from collections import Counter
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -10,11 +9,20 @@ import pyarrow as pa
 from coloc_dist.annotations.matching import match_to_run, matching_notes
 from coloc_dist.annotations.truth import Truth
 from coloc_dist.errors import ColocError
-from coloc_dist.evaluation.scoring import KEPT, Unscored, score_class
+from coloc_dist.evaluation.detection import detection_figures
+from coloc_dist.evaluation.scoring import KEPT, LeftOut, Unscored, score_class
+from coloc_dist.store.results import is_applied
 from coloc_dist.store.run import Run
 from coloc_dist.text import Cell, text_table
 
-_COUNTS = ("images", "outsiders", "dropped")
+_COUNTS = ("images", "outsiders", "dropped", "objects")
+_DETECTION = {
+    "objects": "objects",
+    "detection_ap50": "AP50",
+    "detection_ap75": "AP75",
+    "detection_precision": "precision",
+    "detection_recall": "recall",
+}
 _BOXES = {
     "images": "images",
     "corloc": "CorLoc",
@@ -57,7 +65,7 @@ class Evaluation:
 
     def __str__(self) -> str:
         mean = self.mean
-        rows = [row for row in self.classes.to_pylist() if row["images"] or row["outsiders"]]
+        rows = [row for row in self.classes.to_pylist() if any(map(row.get, _COUNTS))]
         rows.append({"label": "mean"} | mean)
 
         def by_class(columns: dict[str, str]) -> str:
@@ -69,14 +77,16 @@ class Evaluation:
             ["one box an image", mean["recall_one"], mean["ap50_one"], math.nan],
             ["with further boxes", mean["recall_all"], mean["ap50_all"], mean["ap75_all"]],
         ]
-        parts = [
-            by_class(_BOXES),
-            text_table(["best-scored", *(f"{share}%" for share in (100, *KEPT))], [curve]),
-            text_table(["instances", "recall", "AP50", "AP75"], instances),
-            by_class(_OUTSIDERS) if mean["outsiders"] or mean["dropped"] else "",
-            "\n".join(self.notes),
-        ]
-        return "\n\n".join(filter(None, parts))
+        if "objects" in mean:
+            parts = [by_class(_DETECTION), by_class(_BOXES)]
+        else:
+            parts = [
+                by_class(_BOXES),
+                text_table(["best-scored", *(f"{share}%" for share in (100, *KEPT))], [curve]),
+                text_table(["instances", "recall", "AP50", "AP75"], instances),
+                by_class(_OUTSIDERS) if mean["outsiders"] or mean["dropped"] else "",
+            ]
+        return "\n\n".join(filter(None, [*parts, "\n".join(self.notes)]))
 
 
 def evaluate(run_dir: str | os.PathLike[str], truth: str | os.PathLike[str] | Truth) -> Evaluation:
@@ -89,13 +99,20 @@ def score_run(run: Run, truth: Truth) -> Evaluation:
     """`truth` comes from `match_to_run`."""
     records = run.records()
     done = [record for record in records if record.state == "done"]
-    unscored = Counter[Unscored]()
+    left_out: LeftOut = {why: set() for why in Unscored}
+    scored = {record.label: score_class(run, record.label, truth, left_out) for record in done}
+    images = pa.concat_tables(images for images, _, _ in scored.values())
+    # A class that the truth does not name has a note of its own.
+    left_out[Unscored.UNCOVERED] -= {(path, None) for path in images["path"].unique().to_pylist()}
+    unscored = {why: len(places) for why, places in left_out.items()}
     unscored[Unscored.SKIPPED] = sum(record.skipped for record in done)
     unscored[Unscored.UNFINISHED] = len(records) - len(done)
-    scored = [score_class(run, record.label, truth, unscored) for record in done]
-    images = pa.concat_tables(images for images, _ in scored)
     notes = [f"{why.value}, not scored: {unscored[why]:,}." for why in Unscored if unscored[why]]
     if not len(images):
         raise ColocError(f"Nothing is left to score. {' '.join(notes)} Check --truth.")
-    classes = pa.Table.from_pylist([figures for _, figures in scored])
-    return Evaluation(classes, images, notes + matching_notes(truth))
+    rows = [figures for _, figures, _ in scored.values()]
+    if is_applied(run):
+        listed = {label: ranking for label, (_, _, ranking) in scored.items()}
+        detection = detection_figures(run, truth, listed)
+        rows = [row | detection[row["label"]] for row in rows]
+    return Evaluation(pa.Table.from_pylist(rows), images, notes + matching_notes(truth))

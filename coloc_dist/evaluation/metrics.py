@@ -1,9 +1,14 @@
 """Measures of a ranking."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+
+HIT, TIGHT = 0.5, 0.75
+"""The IoU above which a box is right, and that for the figures named 75."""
 
 
 def percent(part: float, whole: float) -> float:
@@ -47,3 +52,32 @@ def found_instances(overlaps: NDArray, threshold: float) -> NDArray:
         hits = np.flatnonzero(overlaps.max(axis=1) > threshold)
         found[hits[np.unique(overlaps[hits].argmax(axis=1), return_index=True)[1]]] = True
     return found
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """A class's boxes in some images, judged against the objects there."""
+
+    scores: NDArray
+    found: NDArray
+    """`(boxes, 2)`: whether each finds an object at `HIT`, and at `TIGHT`."""
+    objects: int
+
+    @staticmethod
+    def of(scores: NDArray, overlaps: NDArray) -> "Ranking":
+        """Of one image. `overlaps` is `(boxes, true boxes)`."""
+        order = np.argsort(-scores, kind="stable")
+        found = [found_instances(overlaps[order], least) for least in (HIT, TIGHT)]
+        return Ranking(scores[order], np.column_stack(found), overlaps.shape[1])
+
+    @staticmethod
+    def concatenate(parts: Sequence["Ranking"]) -> "Ranking":
+        return Ranking(
+            np.concatenate([np.empty(0), *(part.scores for part in parts)]),
+            np.concatenate([np.empty((0, 2), bool), *(part.found for part in parts)]),
+            sum(part.objects for part in parts),
+        )
+
+    def average_precision(self, tight: bool = False) -> float:
+        found = self.found[:, int(tight)]
+        return average_precision(self.scores, found, self.objects, envelope=True)

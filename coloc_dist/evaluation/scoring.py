@@ -1,7 +1,7 @@
 """One class's results against the truth."""
 
 import math
-from collections import Counter
+from collections.abc import Iterator
 from enum import Enum
 from typing import Any
 
@@ -11,23 +11,23 @@ from numpy.typing import NDArray
 
 from coloc_dist.annotations.truth import Truth
 from coloc_dist.boxes import Boxes, iou
-from coloc_dist.evaluation.metrics import average_precision, found_instances, percent
+from coloc_dist.evaluation.metrics import HIT, TIGHT, Ranking, average_precision, percent
 from coloc_dist.settings import Settings
 from coloc_dist.store.results import (
     ImageResult,
     between,
     by_path,
+    is_applied,
     neighbours,
     read_candidates,
     read_results,
 )
 from coloc_dist.store.run import Run
 
-HIT, TIGHT = 0.5, 0.75
-"""The IoU above which a box is right, and that for `corloc_75` and `ap75_all`."""
 KEPT = (75, 50, 25)
 """The best-scored shares of a class, in percent, whose CorLoc is given too."""
 BASELINES = ("upper_bound", "prior_alone", "first_candidate", "whole_image")
+_FRAME_STEP = Settings.model_fields["frame_step"].default
 
 IMAGES = pa.schema(
     [
@@ -58,47 +58,54 @@ class Unscored(Enum):
     UNFINISHED = "Classes that failed or are not finished"
 
 
+LeftOut = dict[Unscored, set[tuple[str, int | None]]]
+"""By reason, the path and frame of what is not scored."""
+
+
 def score_class(
-    run: Run, label: str, truth: Truth, unscored: Counter[Unscored]
-) -> tuple[pa.Table, dict[str, Any]]:
-    """A class's rows of `IMAGES` and its figures. What is left out is counted in `unscored`."""
-    step = run.settings.get("frame_step", Settings.model_fields["frame_step"].default)
+    run: Run, label: str, truth: Truth, left_out: LeftOut
+) -> tuple[pa.Table, dict[str, Any], Ranking]:
+    """Of the images that are listed under a class: rows of `IMAGES`, figures, and all boxes."""
     candidates, chosen = read_candidates(run, label)
-    rows, scores, found = [], [np.empty(0)], [np.empty((0, 2), bool)]
-    for path, samples in by_path(read_results(run, label)):
-        if not truth.covers(label, path):
-            unscored[Unscored.UNCOVERED] += 1
+    # In `apply`, a class is absent only because its score is low, and so its boxes rank by that.
+    ranks_absent = is_applied(run)
+    rows, rankings = [], []
+    for _, samples in by_path(read_results(run, label)):
+        for frame, near, far, share, true in scored_frames(run, samples, truth, label, left_out):
+            result = near if near is far else between(near, far, share, frame or 0)
+            options, likeliest = _candidates_between(candidates, near, far, share)
+            overlaps, row = _compare(result, options, likeliest, true)
+            rows.append(row | {"label": label, "frame": frame, "order": chosen[near.row]})
+            ranks = len(overlaps) if result.present or ranks_absent else 0
+            rankings.append(Ranking.of(result.boxes.score[:ranks], overlaps[:ranks]))
+    images, ranking = pa.Table.from_pylist(rows, IMAGES), Ranking.concatenate(rankings)
+    return images, {"label": label} | _figures(images, ranking, ranks_absent), ranking
+
+
+def scored_frames(
+    run: Run, samples: list[ImageResult], truth: Truth, label: str, left_out: LeftOut | None = None
+) -> Iterator[tuple[int | None, ImageResult, ImageResult, float, NDArray]]:
+    """A still, or each annotated frame of a video, with its `neighbours` and its true boxes."""
+    step = run.settings.get("frame_step", _FRAME_STEP)
+    first, path = samples[0], samples[0].path
+    frames = [] if first.frame is None else truth.frames(label, path)
+    places: list[tuple[int | None, ImageResult, ImageResult, float]]
+    places = [(frame, *neighbours(samples, frame)) for frame in frames] or [(None, first, first, 0)]
+    for frame, near, far, share in places:
+        true = truth.boxes(label, path, frame, near.width, near.height)
+        if true is None and not truth.covers(label, path):
+            why = Unscored.UNCOVERED
+        elif near.given or far.given:
+            why = Unscored.EXAMPLE
+        elif true is None:
+            why = Unscored.INAPPLICABLE
+        elif frame is not None and frame >= (samples[-1].frame or 0) + step:
+            why = Unscored.PAST_THE_END
+        else:
+            yield frame, near, far, share, true
             continue
-        for frame, near, far, share in _scored_frames(samples, truth, label):
-            true = truth.boxes(label, path, frame, near.width, near.height)
-            if near.given or far.given:
-                unscored[Unscored.EXAMPLE] += 1
-            elif true is None:
-                unscored[Unscored.INAPPLICABLE] += 1
-            elif frame is not None and frame >= (samples[-1].frame or 0) + step:
-                unscored[Unscored.PAST_THE_END] += 1
-            else:
-                result = near if near is far else between(near, far, share, frame or 0)
-                options, likeliest = _candidates_between(candidates, near, far, share)
-                overlaps, row = _compare(result, options, likeliest, true)
-                rows.append(row | {"label": label, "frame": frame, "order": chosen[near.row]})
-                if result.present:
-                    order = np.argsort(-result.boxes.score, kind="stable")
-                    scores.append(result.boxes.score[order])
-                    hits = [found_instances(overlaps[order], least) for least in (HIT, TIGHT)]
-                    found.append(np.column_stack(hits))
-    images = pa.Table.from_pylist(rows, IMAGES)
-    figures = _figures(images, np.concatenate(scores), np.concatenate(found))
-    return images, {"label": label} | figures
-
-
-def _scored_frames(
-    samples: list[ImageResult], truth: Truth, label: str
-) -> list[tuple[int | None, ImageResult, ImageResult, float]]:
-    """A still, or each annotated frame of a video with its `neighbours`."""
-    first = samples[0]
-    frames = [] if first.frame is None else truth.frames(label, first.path)
-    return [(frame, *neighbours(samples, frame)) for frame in frames] or [(None, first, first, 0)]
+        if left_out is not None:
+            left_out[why].add((path, frame))
 
 
 def _candidates_between(
@@ -140,14 +147,15 @@ def _compare(
     }
 
 
-def _figures(images: pa.Table, scores: NDArray, found: NDArray) -> dict[str, Any]:
-    """`found` is `(boxes, 2)`: whether each finds an object at `HIT`, and at `TIGHT`."""
+def _figures(images: pa.Table, ranking: Ranking, ranks_absent: bool) -> dict[str, Any]:
     column = {name: images[name].to_numpy() for name in IMAGES.names[3:]}
     hit, present, score = column["hit"], column["present"], column["score"]
     shown = column["objects"] > 0
     count, outsiders, objects = int(shown.sum()), int((~shown).sum()), int(column["objects"].sum())
     best_first = hit[shown][np.lexsort((-score[shown], ~present[shown]))]
     kept = {share: best_first[: math.ceil(count * share / 100)] for share in KEPT}
+    ranked = present | ranks_absent
+    right = column["iou"][ranked] > HIT
     caught = (~present & ~shown).sum()
     return {
         "images": count,
@@ -155,11 +163,11 @@ def _figures(images: pa.Table, scores: NDArray, found: NDArray) -> dict[str, Any
         "corloc_75": percent((present & (column["iou"] > TIGHT)).sum(), count),
         **{name: percent(column[name].sum(), count) for name in BASELINES},
         **{f"keep_{share}": percent(hits.sum(), len(hits)) for share, hits in kept.items()},
-        "recall_one": percent(hit.sum(), objects),
-        "ap50_one": average_precision(score[present], hit[present], objects, envelope=True),
-        "recall_all": percent(found[:, 0].sum(), objects),
-        "ap50_all": average_precision(scores, found[:, 0], objects, envelope=True),
-        "ap75_all": average_precision(scores, found[:, 1], objects, envelope=True),
+        "recall_one": percent(right.sum(), objects),
+        "ap50_one": average_precision(score[ranked], right, objects, envelope=True),
+        "recall_all": percent(ranking.found[:, 0].sum(), objects),
+        "ap50_all": ranking.average_precision(),
+        "ap75_all": ranking.average_precision(tight=True),
         "outsiders": outsiders,
         "dropped": int((~present).sum()),
         "outsider_precision": percent(caught, int((~present).sum())),
