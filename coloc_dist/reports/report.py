@@ -6,6 +6,8 @@ import math
 import os
 from bisect import bisect_right
 from collections import Counter
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -20,11 +22,13 @@ from coloc_dist.exports.selection import limiting_score
 from coloc_dist.io.folder import Folder
 from coloc_dist.io.names import EXPORT_MARKER
 from coloc_dist.io.storage import absolute
-from coloc_dist.reports.gallery import Gallery, shown_score
+from coloc_dist.reports.cards import shown_score
+from coloc_dist.reports.gallery import NEAR_MISSES, Gallery
+from coloc_dist.reports.others import Others
 from coloc_dist.reports.thumbnails import update_thumbnails
 from coloc_dist.store.names import file_stem
 from coloc_dist.store.records import ClassRecord
-from coloc_dist.store.results import SURE, read_results
+from coloc_dist.store.results import SURE, ImageResult, is_applied, read_results, read_unlisted
 from coloc_dist.store.run import Run
 
 PICTURES = 25_000
@@ -58,22 +62,19 @@ def report(
     matched = None if truth is None else match_to_run(run, truth)
     evaluation = matched and score_run(run, matched)
     figures = evaluation.classes.to_pylist() if evaluation else []
-    corloc = {row["label"]: row["corloc"] for row in figures}
+    # The one figure that the report gives of a class.
+    figure = "detection_ap50" if is_applied(run) else "corloc"
+    accuracy = {row["label"]: row[figure] for row in figures}
 
-    records = run.records()
-    most = _most_in_a_class([record.images for record in records], pictures)
     folder = Folder.at(assets)
     with writing(assets):
         folder.write(EXPORT_MARKER, b"")
         files, rows = [], []
-        for record in records:
-            content, gallery = _class_content(run, record, most, matched)
+        for record, content, gallery in _classes(run, pictures, matched):
             script = f"{file_stem(record.label)}.js"
             (folder / "classes").write(script, f"showClass({json.dumps(content)})".encode())
             files += gallery.files()
-            cards = [*content["stills"], *(strip[0] for strip in content["strips"])]
-            cover = [card | {"further": [], "truth": []} for card in cards[:1]]
-            rows.append(_row(record, corloc.get(record.label)) | {"script": script, "cover": cover})
+            rows.append(_row(record, content, accuracy.get(record.label)) | {"script": script})
         for stale in set((folder / "classes").names()) - {row["script"] for row in rows}:
             if stale.endswith(".js"):
                 (folder / "classes").remove(stale)
@@ -84,7 +85,8 @@ def report(
             "settings": run.settings,
             "sure": SURE,
             "classes": rows,
-            "corloc": evaluation and _finite(evaluation.mean["corloc"]),
+            "applied": is_applied(run),
+            "accuracy": evaluation and _finite(evaluation.mean[figure]),
             "missing": missing,
             "notes": evaluation.notes if evaluation else [],
         }
@@ -113,29 +115,64 @@ def _most_in_a_class(sizes: list[int], pictures: int) -> int:
     return max(cap, FEWEST_PICTURES)
 
 
-def _class_content(
-    run: Run, record: ClassRecord, most: int, truth: Truth | None
-) -> tuple[dict[str, Any], Gallery]:
-    results = read_results(run, record.label) if record.state == "done" else []
-    gallery = Gallery.of(results, most)
+def _classes(
+    run: Run, pictures: int, truth: Truth | None
+) -> Iterator[tuple[ClassRecord, dict[str, Any], Gallery]]:
+    """Each class's content. Tables are read again and again, so that one is held at a time."""
+    records, applied = run.records(), is_applied(run)
+    labels = [record.label for record in records if record.state == "done"]
+
+    def listed() -> Iterator[tuple[str, list[ImageResult]]]:
+        return ((label, read_results(run, label)) for label in labels)
+
+    elsewhere = read_unlisted(run, labels, chain.from_iterable(it for _, it in listed()), SURE)
+    hidden = [max(record.absent - NEAR_MISSES, 0) if applied else 0 for record in records]
+    sizes = [
+        record.images - absent + len(elsewhere.get(record.label, ()))
+        for record, absent in zip(records, hidden, strict=True)
+    ]
+    most, galleries, contents = _most_in_a_class(sizes, pictures), [], []
+    for record in records:
+        results = read_results(run, record.label) if record.state == "done" else []
+        galleries.append(Gallery.of(results, elsewhere.get(record.label, []), most, applied))
+        contents.append(_content(run, record, results))
+    shown = (image for gallery in galleries for file in gallery.files() for image in file)
+    others = Others(shown, chain(listed(), elsewhere.items()) if len(labels) > 1 else ())
+    for record, content, gallery in zip(records, contents, galleries, strict=True):
+        yield record, content | gallery.as_json(record.label, truth, others), gallery
+
+
+def _content(run: Run, record: ClassRecord, results: list[ImageResult]) -> dict[str, Any]:
+    """All of a class's page but its pictures."""
     try:
         skipped = run.table("skipped", record.label).select(["path", "reason"]).to_pylist()
     except ColocError:  # the class has not got that far
         skipped = []
-    scores = Counter(shown_score(limiting_score(result)) for result in results if result.present)
-    content = gallery.as_json(record.label, truth) | {
+    present = [result for result in results if result.present]
+    mean_score = record.mean_score
+    if is_applied(run):  # that of the absent images says nothing
+        mean_score = sum(result.score for result in present) / max(len(present), 1)
+    return {
         "label": record.label,
-        "scores": sorted(scores.items()),
+        "scores": sorted(Counter(shown_score(limiting_score(it)) for it in present).items()),
+        "mean_score": mean_score,
         "skipped": skipped,
         "gaps": [gap for gap in record.gaps if math.isfinite(gap)],
         "seconds": list(record.seconds.items()),
     }
-    return content, gallery
 
 
-def _row(record: ClassRecord, corloc: float | None) -> dict[str, Any]:
-    row = record.model_dump(mode="json", exclude={"digest", "gaps", "seconds"})
-    return row | {"corloc": _finite(corloc)}
+def _row(record: ClassRecord, content: dict[str, Any], accuracy: float | None) -> dict[str, Any]:
+    """A class's line on the first page."""
+    cards = [*content["stills"], *(strip[0] for strip in content["strips"])]
+    bare: dict[str, list] = {"further": [], "truth": [], "masks": [], "others": []}
+    return record.model_dump(mode="json", exclude={"digest", "gaps", "seconds"}) | {
+        "found": record.images - record.absent,
+        "elsewhere": content["totals"]["elsewhere"],
+        "mean_score": content["mean_score"],
+        "accuracy": _finite(accuracy),
+        "cover": [card | bare for card in cards[:1]],
+    }
 
 
 def _finite(value: float | None) -> float | None:

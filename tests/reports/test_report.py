@@ -1,15 +1,17 @@
 import shutil
 
+import numpy as np
 import pytest
 
 from coloc_dist.errors import ColocError
 from coloc_dist.io import Item, fingerprint
 from coloc_dist.io.names import EXPORT_MARKER
+from coloc_dist.masks import Mask
 from coloc_dist.reports import gallery
 from coloc_dist.reports.report import report
 from coloc_dist.store.records import ClassRecord
 from coloc_dist.store.run import Run
-from tests.evaluation.runs import BOX, ELSEWHERE, Row, make_run, write_truth
+from tests.evaluation.runs import BOX, ELSEWHERE, Row, make_run, pool, unlisted, write_truth
 
 MARKUP = "</script><img src=x onerror=alert(1)>"
 
@@ -152,3 +154,43 @@ def test_a_page_elsewhere_is_not_overwritten_unasked(tmp_path, run):
         report(run, to=tmp_path)
     assert own.read_text() == "mine"
     assert report(run, to=own, overwrite=True).read_text("utf-8").startswith("<!doctype html>")
+
+
+def test_masks_and_other_classes_are_drawn(tmp_path, photo, page):
+    path, mask = photo("dog.jpg"), Mask(np.ones((5, 8), bool), 12, 20)
+    cats = [Row(photo("cat.jpg")), unlisted(path, further=[(BOX, 0.4)]), unlisted("/gone.jpg")]
+    made = report(make_run(tmp_path / "run", {"dog": [Row(path, masks=[mask])], MARKUP: cats}))
+    page.goto(made.as_uri())
+    page.get_by_role("link", name="dog").click()
+    assert page.get_attribute("#above .mask", "d") == "M12 20 12 25 20 25 20 20Z"
+    assert page.get_attribute("#above .other", "d") == "M60 55H90V75H60Z"
+    assert page.text_content("#above text") == MARKUP
+
+    page.go_back()
+    page.get_by_role("link", name=MARKUP).click()
+    assert page.text_content("#elsewhere text") == "dog"
+    assert page.locator("#elsewhere .name").all_inner_texts() == ["dog.jpg"]
+    assert page.locator("#elsewhere .further, #above .other").count() == 0
+    assert page.inner_text("#kept") == "Keeps 1 of 1"
+
+
+def test_an_apply_run_spends_its_pictures_on_what_it_found(tmp_path, photo, page):
+    scores = {photo(f"{n}.jpg"): (0.9 if n < 5 else n / 200, 0.01) for n in range(80)}
+    run = make_run(tmp_path / "run", pool(scores), applied=True)
+    truth = write_truth(tmp_path / "truth.csv", [("0.jpg", "cat", BOX), ("9.jpg", "cat", BOX)])
+    page.goto(report(run, pictures=60, truth=truth).as_uri())
+    assert "cat 5 75 0 0.90 100.0" in " ".join(page.inner_text(".classes").split())
+    page.get_by_role("link", name="cat").click()
+    assert "the 24 best-scored of 75" in page.inner_text("#outsiders h2")
+    assert page.locator("#above figure").count() == 5
+    assert page.locator("#outsiders .name").first.inner_text() == "79.jpg"
+
+
+def test_masks_and_other_classes_keep_it_small(tmp_path, photo, monkeypatch):
+    monkeypatch.setattr(gallery, "MOST_BOXES", 1000)
+    masks = [Mask(np.random.default_rng(0).random((80, 100)) < 0.3, 0, 0)] * 10
+    dogs = [Row(photo(f"{n}.jpg"), further=[(BOX, 0.9)] * 9, masks=masks) for n in range(20)]
+    crowd = [((x, y, x + 9, y + 9), 0.9) for x in range(30) for y in range(30)]
+    cats = [unlisted(row.path, further=crowd) for row in dogs]
+    made = report(make_run(tmp_path / "run", {"dog": dogs, "cat": cats}))
+    assert max(script.stat().st_size for script in made.parent.rglob("*.js")) < 60_000

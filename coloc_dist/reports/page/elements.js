@@ -50,7 +50,30 @@ function paged(items, size, render) {
   return holder;
 }
 
-function picture(card) {
+// One element for many boxes keeps a page of crowded pictures quick.
+const outlines = (boxes, kind) => boxes.length && svg("path", {
+  class: kind, d: boxes.map(([x0, y0, x1, y1]) => `M${x0} ${y0}H${x1}V${y1}H${x0}Z`).join(""),
+});
+
+// Other classes' boxes, each class named at its best `names` boxes. `letter` is the text's height
+// as a share of the picture's.
+function others({ others, size: [width, height] }, letter, names) {
+  const size = letter * Math.max(height, width * 0.72);
+  const named = new Map();
+  return [
+    outlines(others.map(([, ...box]) => box), "other"),
+    others.map(([label, x0, y0, x1]) => {
+      const [times, isRight] = [named.get(label) ?? 0, x0 > width / 2];
+      named.set(label, times + 1);
+      return times < names && svg("text", {
+        x: isRight ? x1 : x0, y: y0 > 1.2 * size ? y0 - 0.3 * size : y0 + size,
+        "font-size": size, "stroke-width": size / 4, "text-anchor": isRight && "end",
+      }, label);
+    }),
+  ];
+}
+
+function picture(card, isLarge = false) {
   const [width, height] = card.size;
   const outline = ([x0, y0, x1, y1], kind) =>
     svg("rect", { class: kind, x: x0, y: y0, width: x1 - x0, height: y1 - y0 });
@@ -59,18 +82,18 @@ function picture(card) {
       href: asset("thumbnails", card.thumbnail), width, height, preserveAspectRatio: "none",
       onerror: event => event.target.remove(),
     }),
-    // One element for all further instances keeps a page of crowded pictures quick.
-    card.further.length && svg("path", {
-      class: "further",
-      d: card.further.map(([x0, y0, x1, y1]) => `M${x0} ${y0}H${x1}V${y1}H${x0}Z`).join(""),
-    }),
-    outline(card.box, "chosen"),
+    card.masks.map(d => svg("path", { class: "mask", d })),
+    isLarge ? others(card, 0.026, 5) : others(card, 0.07, 1),
+    outlines(card.further, "further"),
+    outline(card.box, card.present ? "chosen" : "absent"),
     (card.truth ?? []).map(box => outline(box, "truth")));
 }
 
 function verdict(card) {
   if (card.given) return html("span", { class: "good" }, "example");
-  if (!card.truth) return !card.present && html("span", { class: "warn" }, "dropped");
+  if (!card.truth) {
+    return !card.present && html("span", { class: "warn" }, run.applied ? "absent" : "dropped");
+  }
   const [right, text] = !card.truth.length ? [!card.present, "no object"]
     : card.present ? [card.iou > 0.5, `IoU ${card.iou.toFixed(2)}`] : [false, "has the object"];
   return html("span", { class: right ? "good" : "bad" }, text);
@@ -80,10 +103,12 @@ function figure(card, faded = false) {
   const name = card.frame === null ? fileName(card.path) : `frame ${card.frame}`;
   const dialog = document.querySelector("dialog");
   function enlarge() {
-    replace(dialog, picture(card), html("p", {}, card.path), html("p", { class: "faint" },
+    const labels = [...new Set(card.others.map(([label]) => label))];
+    replace(dialog, picture(card, true), html("p", {}, card.path), html("p", { class: "faint" },
       card.frame !== null && `${name} · `, `${card.size.join(" × ")} pixels`,
       ` · ${card.box.join(", ")} scores ${card.score}`,
-      card.further.length && ` · further instances: ${count(card.further.length)}`));
+      card.further.length && ` · further instances: ${count(card.further.length)}`,
+      labels.length && ` · other classes: ${labels.join(", ")}`));
     dialog.onclick = () => dialog.close();
     dialog.showModal();
   }

@@ -1,5 +1,7 @@
 const main = document.querySelector("main");
-const hasTruth = run.corloc !== null;
+const hasTruth = run.accuracy !== null;
+const accuracyName = run.applied ? "AP50" : "CorLoc";
+const hasElsewhere = run.classes.some(row => row.elsewhere);
 const isDone = row => row.state === "done";
 const trouble = row => row.state === "failed" ? 3 : row.doubts.length ? 2 : isDone(row) ? 0 : 1;
 
@@ -25,11 +27,12 @@ const columns = [
     value: row => row.label,
     cell: row => html("a", { href: `#${row.script.slice(0, -3)}` }, row.label),
   },
-  numeric("Images", "images"),
-  numeric("Outsiders", "absent"),
+  run.applied ? numeric("Found in", "found") : numeric("Images", "images"),
+  numeric(run.applied ? "Absent from" : "Outsiders", "absent"),
+  hasElsewhere && numeric("Elsewhere", "elsewhere"),
   numeric("Skipped", "skipped"),
   numeric("Mean score", "mean_score", score => score.toFixed(2)),
-  hasTruth && numeric("CorLoc", "corloc", corloc => corloc.toFixed(1)),
+  hasTruth && numeric(accuracyName, "accuracy", value => value.toFixed(1)),
   numeric("Rounds", "rounds"),
   { title: "Status", value: row => -trouble(row), cell: status },
 ].filter(column => column);
@@ -65,10 +68,10 @@ function overview() {
     html("h1", {}, "Classes"),
     figures([
       ["classes", count(run.classes.length)],
-      ["images and frames", total("images")],
-      ["outsiders", total("absent")],
+      run.applied ? ["times found", total("found")] : ["images and frames", total("images")],
+      !run.applied && ["outsiders", total("absent")],
       ["skipped files", total("skipped")],
-      hasTruth && ["mean CorLoc", run.corloc.toFixed(1)],
+      hasTruth && [`mean ${accuracyName}`, run.accuracy.toFixed(1)],
     ]),
     run.missing && notice("bad", run.missing),
     failed && notice("bad", `Failed classes: ${count(failed)}.`),
@@ -129,12 +132,26 @@ function thresholded(content) {
   }
   update();
   const key = (kind, text) => html("small", { class: `key ${kind}` }, text);
+  const cards = [content.stills, content.outsiders, content.strips, content.elsewhere].flat(2);
   return html("div", {},
     html("div", { class: "panel row threshold" },
       html("div", { class: "slider" }, chart, slider), outcome,
       content.stills.length && html("label", {}, worstFirst, " Lowest scores first"),
-      key("", "box"), key("further", "further instance"), hasTruth && key("truth", "truth")),
+      key("", "box"), key("further", "further instance"),
+      cards.some(card => card.masks.length) && key("mask", "mask"),
+      cards.some(card => card.others.length) && key("other", "other class"),
+      hasTruth && key("truth", "truth")),
     pictures);
+}
+
+function outsiders(cards, total) {
+  const [title, detail, text] = run.applied
+    ? ["Absent", `the ${count(cards.length)} best-scored of ${count(total)}`,
+      `No box scores ${run.sure}. A lower --min-score exports those that reach it.`]
+    : ["Outsiders", sampled(cards.length, total),
+      "Judged not to show the object. Exports leave out these boxes."];
+  return html("section", { id: "outsiders" },
+    heading(title, detail), html("p", { class: "faint" }, text), gallery(cards, 24));
 }
 
 const wantedClass = () => run.classes.find(row => `#${row.script}` === `${location.hash}.js`);
@@ -148,18 +165,19 @@ function showClass(content) {
     html("h1", {}, row.label),
     isDone(row) && figures([
       ["images and frames", count(row.images)],
-      ["outsiders", count(row.absent)],
+      run.applied ? ["found in", count(row.found)] : ["outsiders", count(row.absent)],
+      row.elsewhere && ["found elsewhere", count(row.elsewhere)],
       ["skipped files", count(row.skipped)],
       ["mean score", row.mean_score.toFixed(2)],
-      row.corloc !== null && ["CorLoc", row.corloc.toFixed(1)],
+      row.accuracy !== null && [accuracyName, row.accuracy.toFixed(1)],
     ]),
     run.missing && notice("bad", run.missing),
     trouble(row) && notice(["", "faint", "warn", "bad"][trouble(row)], status(row)),
     (content.stills.length || content.strips.length) && thresholded(content),
-    content.outsiders.length && html("section", { id: "outsiders" },
-      heading("Outsiders", sampled(content.outsiders.length, content.totals.outsiders)),
-      html("p", { class: "faint" }, "Judged not to show the object. Exports leave them out."),
-      gallery(content.outsiders, 24)),
+    content.elsewhere.length && html("section", { id: "elsewhere" },
+      heading("In other classes' images", sampled(content.elsewhere.length, row.elsewhere)),
+      gallery(content.elsewhere, 24)),
+    content.outsiders.length && outsiders(content.outsiders, content.totals.outsiders),
     content.skipped.length && html("section", { id: "skipped" },
       heading("Skipped files", count(content.skipped.length)),
       html("div", { class: "panel" },
