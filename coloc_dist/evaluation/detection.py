@@ -64,6 +64,6 @@ def _elsewhere(run: Run, truth: Truth, labels: list[str]) -> Iterator[tuple[str,
             own = found[fingerprint].get(label, {})
             for frame, near, far, share, true in scored_frames(run, samples, view, label):
                 boxes = near.boxes[:0]
-                if result := own.get(near.frame):
-                    boxes = between(result, own.get(far.frame, result), share, frame or 0).boxes
+                if nearer := own.get(near.frame):
+                    boxes = between(nearer, own.get(far.frame, nearer), share, frame or 0).boxes
                 yield label, Ranking.of(boxes.score, iou(boxes.xyxy, true))

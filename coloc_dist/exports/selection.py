@@ -129,8 +129,8 @@ def _copies(
     Copies inside a class stay apart, and each has the boxes of every class.
     """
     groups = tuple((label, copies[0].group) for label, copies in sample.listed.items())
-    images = []
-    for index, image in enumerate(max((shown or sample.listed).values(), key=len)):
+    most, images = max((shown or sample.listed).values(), key=len), []
+    for index, image in enumerate(most):
         results = {label: copies[index % len(copies)] for label, copies in shown.items()}
         results |= {label: replace(result, path=image.path) for label, result in unlisted.items()}
         images.append(LabelledImage(image, results, groups))

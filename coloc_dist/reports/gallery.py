@@ -58,20 +58,19 @@ class Gallery:
         if is_applied:
             parts["outsiders"] = [without_unsure(result) for result in absent[:NEAR_MISSES]]
             totals["outsiders"] = len(absent)
-        weights = [_weight(result) for result in chain(*cls(**parts, totals=totals).files())] or [1]
+        weights = [_weight(result) for result in cls(**parts, totals=totals).pictures()] or [1]
         share = min(most / len(weights), MOST_BOXES / sum(weights))
         shown = {name: _spread(part, math.ceil(share * len(part))) for name, part in parts.items()}
         if is_applied:
             shown["outsiders"] = parts["outsiders"][: len(shown["outsiders"])]
         return cls(**shown, totals=totals)
 
-    def files(self) -> list[list[ImageResult]]:
-        """What needs a thumbnail, by file."""
-        return [*([one] for one in self.stills + self.outsiders + self.elsewhere), *self.strips]
+    def pictures(self) -> list[ImageResult]:
+        return list(chain(self.stills, self.outsiders, self.elsewhere, *self.strips))
 
     def as_json(self, label: str, truth: Truth | None, others: Others) -> dict[str, Any]:
         # Other classes' boxes may take as much room again.
-        most = MOST_BOXES // max(sum(map(len, self.files())), 1)
+        most = MOST_BOXES // max(len(self.pictures()), 1)
 
         def cards(results: list[ImageResult]) -> list[dict[str, Any]]:
             return [card(it, label, truth, others.beside(label, it)[:most]) for it in results]
@@ -90,7 +89,7 @@ def _best_first(results: Iterable[ImageResult]) -> list[ImageResult]:
 
 
 def _weight(result: ImageResult) -> int:
-    return len(result.boxes) + MASK_WEIGHT * np.count_nonzero(result.boxes.data["mask"])
+    return len(result.boxes) + MASK_WEIGHT * int(np.count_nonzero(result.boxes.data["mask"]))
 
 
 def _spread(values: Sequence[T], count: int) -> list[T]:

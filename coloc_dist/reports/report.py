@@ -69,16 +69,16 @@ def report(
     folder = Folder.at(assets)
     with writing(assets):
         folder.write(EXPORT_MARKER, b"")
-        files, rows = [], []
+        shown, rows = [], []
         for record, content, gallery in _classes(run, pictures, matched):
             script = f"{file_stem(record.label)}.js"
             (folder / "classes").write(script, f"showClass({json.dumps(content)})".encode())
-            files += gallery.files()
+            shown += gallery.pictures()
             rows.append(_row(record, content, accuracy.get(record.label)) | {"script": script})
         for stale in set((folder / "classes").names()) - {row["script"] for row in rows}:
             if stale.endswith(".js"):
                 (folder / "classes").remove(stale)
-        missing = _missing_note(update_thumbnails(folder / "thumbnails", files, run))
+        missing = _missing_note(update_thumbnails(folder / "thumbnails", shown, run))
         overview = {
             "name": run.folder.path.rpartition("/")[2],
             "assets": assets.name,
@@ -136,7 +136,7 @@ def _classes(
         results = read_results(run, record.label) if record.state == "done" else []
         galleries.append(Gallery.of(results, elsewhere.get(record.label, []), most, applied))
         contents.append(_content(run, record, results))
-    shown = (image for gallery in galleries for file in gallery.files() for image in file)
+    shown = (image for gallery in galleries for image in gallery.pictures())
     others = Others(shown, chain(listed(), elsewhere.items()) if len(labels) > 1 else ())
     for record, content, gallery in zip(records, contents, galleries, strict=True):
         yield record, content | gallery.as_json(record.label, truth, others), gallery

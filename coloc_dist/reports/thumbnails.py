@@ -9,7 +9,7 @@ from coloc_dist.errors import Changed, Unreadable
 from coloc_dist.io import read_pictures
 from coloc_dist.io.folder import Folder
 from coloc_dist.store.names import digest
-from coloc_dist.store.results import ImageResult
+from coloc_dist.store.results import ImageResult, by_path
 from coloc_dist.store.run import Run
 from coloc_dist.threads import each
 
@@ -22,14 +22,15 @@ def thumbnail_name(image: ImageResult) -> str:
     return f"{digest([image.fingerprint, image.frame])}.jpg"
 
 
-def update_thumbnails(folder: Folder, files: list[list[ImageResult]], run: Run) -> dict[str, str]:
+def update_thumbnails(folder: Folder, shown: list[ImageResult], run: Run) -> dict[str, str]:
     """Make those that are missing, and remove those that are no longer shown.
 
     Returns the reason, by path, for each file that is gone or has changed. Its cards are blank.
     """
     existing, wanted = set(folder.names()), set[str]()
     missing, reasons = [], {}
-    for images in sorted(files, key=lambda images: images[0].path):
+    # By file, so that a video is decoded once.
+    for _, images in by_path(sorted(shown, key=lambda image: (image.path, image.frame or 0))):
         named = {thumbnail_name(image): image for image in images}
         if new := [image for n, image in named.items() if n not in existing and n not in wanted]:
             missing.append(new)

@@ -194,3 +194,10 @@ def test_masks_and_other_classes_keep_it_small(tmp_path, photo, monkeypatch):
     cats = [unlisted(row.path, further=crowd) for row in dogs]
     made = report(make_run(tmp_path / "run", {"dog": dogs, "cat": cats}))
     assert max(script.stat().st_size for script in made.parent.rglob("*.js")) < 60_000
+
+
+def test_frames_of_one_video_in_several_galleries_get_their_thumbnails(tmp_path, clip):
+    dogs = [Row(clip, frame=f, score=f / 50, present=f == 30) for f in (0, 10, 20, 30)]
+    cats = [unlisted(clip, 0.5 + f / 100, frame=f) for f in (10, 20)]
+    made = report(make_run(tmp_path / "run", {"dog": dogs, "cat": cats}, applied=True))
+    assert len([*made.parent.rglob("*.jpg")]) == 4
