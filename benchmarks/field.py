@@ -10,7 +10,8 @@ import argparse
 import csv
 import shutil
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -18,7 +19,15 @@ import numpy as np
 from distributed import Client
 from numpy.typing import NDArray
 
-from benchmarks.detections import Detections, Key, detections_of, figures, matches, read_csv
+from benchmarks.detections import (
+    Detections,
+    Key,
+    detections_of,
+    figures,
+    matches,
+    read_csv,
+    voc_truth,
+)
 from benchmarks.measure import SHARED, coloc
 from coloc_dist import colocalize, export
 from coloc_dist.store.run import Run
@@ -68,6 +77,17 @@ class Set:
         table = "sample-truth.csv" if self.name == "voc" else "truth.csv"
         return detections_of(read_csv(self.folder / table))
 
+    @cached_property
+    def every_box(self) -> Detections:
+        """Of every class in each image. A field set's truth has them anyway."""
+        names = {path.stem for path in self.images.values()}
+        return voc_truth(self.folder, names) if self.name == "voc" else self.truth
+
+    @property
+    def bare(self) -> "Set":
+        """With a run directory of its own, for a run without the set's examples."""
+        return replace(self, out=self.out.with_name(f"{self.name}-bare")) if self.examples else self
+
     def classes(self, without: object = None) -> dict[str, list[Key]]:
         """The images to score: by default, all but the set's own examples."""
         if without is None:
@@ -104,6 +124,12 @@ class Set:
         return {label: figures(found, kept, self.truth, keys) for label, keys in classes}
 
 
+def field_sets(data: Path, out: Path, names: Sequence[str] = ()) -> list[Set]:
+    """By default all, with the VOC sample last."""
+    field = sorted(path.name for path in (data / "field").iterdir() if path.is_dir())
+    return [Set(name, data, out / name) for name in names or [*field, "voc"]]
+
+
 def show(name: str, cells: NDArray, note: object = "") -> None:
     print(f"{name:<44}", *(f"{cell:6.1f}" for cell in cells), note, flush=True)
 
@@ -122,9 +148,10 @@ def show_means(name: str, sets: dict[str, NDArray]) -> None:
 
 def suite(sets: list[Set], preset: str) -> None:
     """Accuracy and cost; how often a box of each score is right; and which classes are flagged."""
+    with_examples = [one for one in sets if one.examples]
     for mode in ("no examples", "examples"):
         means, seconds, judged, flags = {}, {}, defaultdict(list), []
-        for one in (it for it in sets if mode == "no examples" or it.examples):
+        for one in [it.bare for it in sets] if mode == "no examples" else with_examples:
             shutil.rmtree(one.out, ignore_errors=True)
             examples = ("--examples", one.examples) if mode == "examples" else ()
             cost = coloc("run", one.source, "--out", one.out, "--preset", preset, *examples)
@@ -207,9 +234,8 @@ def main() -> None:
     parser.add_argument("--sets", nargs="+", help="by default, all")
     parser.add_argument("--preset", default="default")
     options = parser.parse_args()
-    field = sorted(path.name for path in (options.data / "field").iterdir() if path.is_dir())
     options.out.mkdir(parents=True, exist_ok=True)
-    sets = [Set(it, options.data, options.out / it) for it in options.sets or [*field, "voc"]]
+    sets = field_sets(options.data, options.out, options.sets)
     print(" " * 44, "CorLoc   AP50   AP75     F1")
     for part in options.parts:
         parts[part](sets, options.preset)

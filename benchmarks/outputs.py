@@ -46,9 +46,8 @@ def make_run(folder: Path, rows: int) -> Path:
         corners = random.integers(0, SIDE // 2, (*shape, 4)) + np.array([0, 0, 1, 1]) * SIDE // 2
         image, order = np.indices(shape).reshape(2, -1)
         same = {"label": label, "width": SIDE, "height": SIDE, "present": True, "given": False}
-        same |= {"rank": 0, "outsider": 0} | dict.fromkeys(
-            ["frame", "shot", "track", "outsider_alone"]
-        )
+        same |= {"rank": 0, "outsider": 0, "listed": True}
+        same |= dict.fromkeys(["frame", "shot", "track", "mask", "outsider_alone"])
         table = pa.table(
             {name: pa.repeat(value, len(image)) for name, value in same.items()}
             | {"path": pa.array(paths).take(image), "fingerprint": pa.array(hashes).take(image)}

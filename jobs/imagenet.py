@@ -104,6 +104,7 @@ def main(arguments: list[str] | None = None) -> None:
     if "://" in options.out and not options.figures:
         parser.error("with a URL for --out, name a local folder with --figures")
     settings = PROTOCOLS[options.protocol] | ({"words": options.words} if options.words else {})
+    settings |= {"other_classes": 0}  # the study scores each class in its own images only
 
     truth = read_boxes(options.boxes)
     classes = annotated(options.images, truth, options.only)

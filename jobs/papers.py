@@ -29,6 +29,7 @@ def experiment(
 ) -> Evaluation:
     """Run and score. Experiments share a run directory, so images are extracted once."""
     common = {name: getattr(options, name) for name in ("recipe", "preset", "workers", "scheduler")}
+    common["other_classes"] = 0  # the papers score each class in its own images only
     result = colocalize(classes, options.out / "run", **common, **settings)
     if result.failed:
         raise ColocError(f"Classes failed, so the means would mislead: {result.failed}")

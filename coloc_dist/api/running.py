@@ -44,6 +44,8 @@ def colocalize(sources: Sources, out: Path | None = None, **options: Any) -> Res
         result = submission.result()
     for label, reason in result.failed.items():
         logger.warning("The class %r failed: %s", label, reason)
+    for record in (it for it in result.classes if it.unmerged):
+        logger.warning("The class %r could not be finished: %s", record.label, record.unmerged)
     if unused := result.unused_examples:
         logger.warning("%d examples were not used, such as %s", len(unused), unused[0])
     return result
@@ -177,7 +179,6 @@ def submit(
             futures,
             progress,
             ended,
-            is_pool,
             user.unused,
             resources.pop_all(),
             scratch,

@@ -10,6 +10,7 @@ from typing import Self
 
 import pyarrow as pa
 
+from coloc_dist.stages.job import UNLABELLED
 from coloc_dist.stages.progress import Progress
 from coloc_dist.store.records import ClassRecord
 from coloc_dist.store.run import Run
@@ -34,8 +35,8 @@ class Result:
     """How many images this call extracted; the others were in the run directory."""
     unused_examples: list[str]
     """The examples that steered nothing, each with the reason."""
-    unlabelled: bool = False
-    """Whether `apply` has looked for each class in every image."""
+    unlabelled: int = 0
+    """How many images without a label `apply` has searched."""
     _scratch: Scratch | None = None
 
     @property
@@ -78,7 +79,6 @@ class Submission:
     """By label. Each gives the class's record, done or failed, once its tables are readable."""
     progress: Progress
     _ended: Future[list[ClassRecord]]
-    _is_unlabelled: bool
     _unused_examples: list[str]
     _resources: ExitStack
     _scratch: Scratch | None
@@ -92,8 +92,8 @@ class Submission:
         records = self._ended.result()
         gone = (name for record in records for name in record.unused_examples)
         unused = self._unused_examples + [f"{it}: it has changed, or is not there" for it in gone]
-        extracted = self.progress.extracted
-        return Result(self.run, records, extracted, unused, self._is_unlabelled, self._scratch)
+        extracted, unlabelled = self.progress.extracted, self.progress.done.get(UNLABELLED, 0)
+        return Result(self.run, records, extracted, unused, unlabelled, self._scratch)
 
     def __enter__(self) -> Self:
         return self

@@ -112,7 +112,7 @@ def run(
 
 
 @app.command()
-@with_settings(["frame_step", "frame_folders", "weights", "device"])
+@with_settings(["frame_step", "frame_folders", "other_classes", "weights", "device"])
 def apply(
     directory: Directory,
     sources: Sources,
@@ -122,7 +122,7 @@ def apply(
     scheduler: Scheduler = None,
     **settings: Any,
 ) -> None:
-    """Box new images or videos with the classes that a dino run learned."""
+    """Look for the classes that a dino run learned, in new images or videos."""
     from coloc_dist.cli.progress import follow
 
     cluster = {"workers": workers, "scheduler": scheduler}

@@ -33,7 +33,7 @@ def follow(sources: Any, out: str, **options: Any) -> None:
         _say("Stopped. Finished work is kept: run the same command again to carry on.")
         raise typer.Exit(130) from None
     print(summary(result, time.monotonic() - start))
-    if result.failed:
+    if result.failed or any(record.unmerged for record in result.classes):
         raise typer.Exit(1)
 
 

@@ -17,16 +17,8 @@ MOST_UNUSED = 20
 
 def summary(result: "Result", seconds: float) -> str:
     records, out = result.classes, result.out
-    images, absent, skipped = (
-        sum(getattr(record, name) for record in records) for name in ("images", "absent", "skipped")
-    )
-    classes = _count(len(records) - len(result.failed), "class", "classes")
-    lines = [
-        f"Boxed {_count(images, 'image', 'images')} in {classes} in {seconds:.1f} s "
-        f"({result.extracted:,} newly extracted)."
-    ]
-    if absent:
-        lines.append(f"{_count(absent, 'image seems', 'images seem')} to lack the object.")
+    skipped = sum(record.skipped for record in records)
+    lines = _what_was_found(result, f"in {seconds:.1f} s ({result.extracted:,} newly extracted).")
     if examples := sum(record.examples for record in records):
         lines.append(f"Used {_count(examples, 'example', 'examples')}, kept in {out}/examples.")
     if unused := result.unused_examples:
@@ -41,7 +33,10 @@ def summary(result: "Result", seconds: float) -> str:
         lines += [f"  {cell(row['path'])}: {row['reason']}" for row in first]
     doubtful = [f"Check {cell(it.label)}: {'; '.join(it.doubts)}." for it in records if it.doubts]
     failed = [f"Failed {cell(label)}: {reason}" for label, reason in result.failed.items()]
-    for named in (doubtful, failed):
+    unmerged = [
+        f"Could not finish {cell(it.label)}: {it.unmerged}" for it in records if it.unmerged
+    ]
+    for named in (doubtful, unmerged, failed):
         lines += named[:MOST_NAMED]
         if len(named) > MOST_NAMED:
             lines.append(f"  and {len(named) - MOST_NAMED:,} more: coloc status {shlex.quote(out)}")
@@ -50,6 +45,28 @@ def summary(result: "Result", seconds: float) -> str:
     if len(result.failed) < len(records):
         lines += [f"Boxes: {out}/boxes.parquet", f"See them: coloc report {shlex.quote(out)}"]
     return "\n".join(lines)
+
+
+def _what_was_found(result: "Result", cost: str) -> list[str]:
+    records = result.classes
+    classes = _count(len(records) - len(result.failed), "class", "classes")
+    if result.unlabelled:
+        found = Counter({cell(it.label): it.images - it.absent for it in records}).most_common()
+        counts = [f"{label} {count:,}" for label, count in found[:MOST_NAMED]]
+        return [
+            f"Looked for {classes} in {_count(result.unlabelled, 'image', 'images')} {cost}",
+            f"Images that hold each: {', '.join(counts)}{', ...' if found[MOST_NAMED:] else '.'}",
+        ]
+    images, absent, unlisted = (
+        sum(getattr(record, name) for record in records)
+        for name in ("images", "absent", "unlisted")
+    )
+    lines = [f"Boxed {_count(images, 'image', 'images')} in {classes} {cost}"]
+    if unlisted:
+        lines.append(f"Found {_count(unlisted, 'object', 'objects')} in other classes' images.")
+    if absent:
+        lines.append(f"{_count(absent, 'image seems', 'images seem')} to lack the object.")
+    return lines
 
 
 def status_table(records: Sequence[ClassRecord]) -> str:
@@ -72,6 +89,7 @@ def _detail(record: ClassRecord) -> str:
             f"gap {record.gap:.1e} in {_count(record.rounds, 'round', 'rounds')}",
             stages,
             *record.doubts,
+            *([f"unfinished: {record.unmerged}"] if record.unmerged else []),
         ]
     )
 

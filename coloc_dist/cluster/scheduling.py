@@ -103,7 +103,8 @@ class ClassScheduler:
                     record = self._plan.run.record(label)
                     if record and record.state == "running":
                         self._plan.run.write_record(self._plan.record(label, "waiting"))
-            for future in (*self.futures.values(), self.ended):
+            futures: list[Future] = [*self.futures.values(), self.ended]
+            for future in futures:
                 if not future.done():
                     future.set_exception(fault)
             self._changed.notify_all()

@@ -58,8 +58,8 @@ class Profile(NamedTuple):
         """Up to format 3 a run kept none. Every box then agrees as an average one does."""
         if "slopes" in arrays:
             return cls(*(arrays[name] for name in cls._fields))
-        shapes = WIDTH + 5, WIDTH, (), 2, (SIZE_BINS, SIZE_BINS)
-        return cls(*map(np.zeros, shapes))._replace(coherence=np.array(0.5))
+        shapes = (WIDTH + 5,), (WIDTH,), (), (2,), (SIZE_BINS, SIZE_BINS)
+        return cls(*(np.zeros(it) for it in shapes))._replace(coherence=np.array(0.5))
 
     def agreement(self, appearances: NDArray, sides: NDArray) -> NDArray:
         """As `learn` gives it, for boxes that the class has not learned from."""
@@ -94,7 +94,9 @@ def learn(
 
     density = _size_density(sides, shares)
     mean = total[:-1] / (total[-1] + 1e-9)
-    profile = Profile(*(np.float32(it) for it in (slopes, mean, coherence, mean_sides, density)))
+    profile = Profile(
+        *(np.array(it, "f4") for it in (slopes, mean, coherence, mean_sides, density))
+    )
     return profile, np.column_stack([predicted, cosines - coherence, _density(density, sides)])
 
 

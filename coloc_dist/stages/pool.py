@@ -51,7 +51,7 @@ def publish_classes(
     job: Job, found: pa.Table, labels: Sequence[str], learned_in: Run
 ) -> list[ClassRecord]:
     """The files that could not be read are listed once, with the first class."""
-    listed, parts, records = images.load(job), rows.by_label(found), []
+    listed, parts, records = images.load(job), rows.by_label(found), list[ClassRecord]()
     places = {
         (image.fingerprint, image.frame): {"shot": image.shot, "group": group}
         for image, group in zip(listed.images, listed.groups.tolist(), strict=True)
@@ -85,6 +85,7 @@ def publish_classes(
         present = firsts["present"].to_numpy()
         record = own.record(
             "done",
+            keys=job.keys,
             images=len(heads),
             absent=int((~present).sum()),
             skipped=len(skipped),
