@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from coloc_dist.boxes import Boxes, offsets_of
-from coloc_dist.model.agreement import MOST_TEACHERS, RIDGE, SIZE_WEIGHT, Rows, agreement
+from coloc_dist.model.agreement import MOST_TEACHERS, RIDGE, SIZE_WEIGHT, Rows, learn
 from coloc_dist.model.instances import EXAMPLE_WEIGHT, MIN_TEACHING_SCORE, beliefs
 from coloc_dist.workers import INLINE
 
@@ -26,12 +26,12 @@ def random_boxes(counts):
 
 def in_blocks(appearances, rows, cuts=()):
     blocks = np.split(appearances, cuts)
-    return agreement(blocks, [len(block) for block in blocks], rows, INLINE)
+    return learn(blocks, [len(block) for block in blocks], rows, INLINE)[1]
 
 
 def refitted(appearances, rows):
     sides, targets, weights, groups = rows
-    sides = sides - np.average(sides, axis=0, weights=weights * targets)
+    sides = sides - np.average(sides, axis=0, weights=weights * targets**3)
     targets = targets - np.average(targets, weights=weights)
     sizes = SIZE_WEIGHT * np.hstack([sides, abs(sides)]).clip(-2, 2)
     cues = np.column_stack([appearances, sizes, np.ones(len(sides))])
@@ -47,7 +47,7 @@ def refitted(appearances, rows):
 @pytest.mark.parametrize("counts", [[1, 9, 30, 4, 1, 12], [5, 2 * MOST_TEACHERS, 20]])
 def test_it_equals_the_ridge_fitted_without_the_group(counts):
     boxes = random_boxes(counts)
-    assert np.allclose(in_blocks(*boxes), refitted(*boxes), atol=1e-6)
+    assert np.allclose(in_blocks(*boxes)[:, 0], refitted(*boxes), atol=1e-6)
 
 
 @pytest.mark.parametrize("images", [[1], [2, 3], [1, 2, 3, 4]])
@@ -58,13 +58,13 @@ def test_the_cut_of_stills_into_blocks_changes_nothing(images):
 
 
 def test_a_group_cannot_vouch_for_itself():
-    assert np.allclose(in_blocks(*random_boxes([40])), 0)
+    assert np.allclose(in_blocks(*random_boxes([40]))[:, 0], 0)
 
 
 @pytest.mark.parametrize("column", ["weights", "targets"])
 def test_with_nothing_to_learn_from_it_has_no_opinion(column):
     appearances, rows = random_boxes([5, 5, 1])
-    assert np.allclose(in_blocks(appearances, rows._replace(**{column: np.zeros(11)})), 0)
+    assert np.allclose(in_blocks(appearances, rows._replace(**{column: np.zeros(11)}))[:, :2], 0)
 
 
 def test_a_faint_box_that_looks_like_the_others_objects_beats_a_confident_odd_one():
@@ -73,7 +73,16 @@ def test_a_faint_box_that_looks_like_the_others_objects_beats_a_confident_odd_on
     targets = np.array([0.9, 0.2] * 8 + [0.2, 0.9])
     rows = Rows(np.zeros((18, 2)), targets, np.ones(18), np.arange(18) // 2)
     *_, faint, confident = in_blocks(appearances, rows)
-    assert faint > confident + 0.2
+    assert (faint > confident + 0.2)[:2].all()
+
+
+def test_a_rare_size_agrees_less_and_the_profile_judges_new_boxes_alike():
+    appearances, rows = random_boxes([2] * 400)
+    rows = rows._replace(sides=rows.sides / 5, weights=np.ones(800))
+    rows.sides[0] += 2
+    profile, held_out = learn([appearances], [800], rows, INLINE)
+    assert held_out[0, 2] < held_out[1:, 2].min()
+    assert np.allclose(profile.agreement(appearances, rows.sides), held_out, atol=0.1)
 
 
 def test_examples_are_certain_and_the_frames_of_a_video_share_one_weight():
