@@ -1,6 +1,6 @@
 """Every class in every image: how complete an export is, and `coloc apply` as a detector.
 
-python -m benchmarks.classes complete cost --out runs
+python -m benchmarks.classes complete cost many --out runs
 python -m benchmarks.classes detector --voc VOCdevkit/VOC2007 --out runs
 """
 
@@ -17,10 +17,13 @@ from benchmarks.field import Set
 from benchmarks.measure import SHARED, coloc
 from coloc_dist import export
 from coloc_dist.evaluation.metrics import average_precision, precision_recall
+from coloc_dist.store.records import ClassRecord
 from coloc_dist.store.run import Run
 from jobs.papers import pascal07, voc_ids
 
 VAL_IMAGES = 1000
+IMAGENET_CLASSES = 3624
+POOLS = 30, 330  # images
 ONE_CLASS = "dog", "person"  # a usual class, and the commonest
 
 
@@ -65,6 +68,32 @@ def cost(options: argparse.Namespace) -> None:
         print(f"run, {title}: {coloc('run', *arguments, '--out', fresh(out))}", flush=True)
 
 
+def many(options: argparse.Namespace) -> None:
+    """What one more image costs `apply`, with the sample's 20 classes and with 3,624.
+
+    Each further class is a blend of one of the 20 with noise, so that it responds to real objects.
+    """
+    sample, rng = Set("voc", options.data, options.out / "voc"), np.random.default_rng(0)
+    sample.run(None)
+    real, files = Run.open(sample.out), sorted(set(sample.images.values()))
+    models = [real.learned(label) for label in real.labels()]
+    for classes in (len(models), IMAGENET_CLASSES):
+        run = Run.create(fresh(options.out / "many"), real.settings)
+        for number in range(classes):
+            model = {name: it.copy() for name, it in models[number % len(models)].items()}
+            if number >= len(models):
+                for vector in model["probes"][:-1, 0], model["mean_appearance"]:
+                    vector[:] = 0.8 * vector + 0.6 * rng.permutation(vector)
+            run.publish(ClassRecord(label=f"class{number}", state="done", images=1), {}, model)
+        spent = []
+        for count in POOLS:
+            pool = manifest(options.out / "pool.csv", ((it, "new") for it in files[:count]))
+            spent += [coloc("apply", run.folder, pool, "--out", fresh(options.out / "applied"))]
+            print(f"apply, {classes:,} classes, {count} images: {spent[-1]}", flush=True)
+        each = (spent[1].core_seconds - spent[0].core_seconds) / (POOLS[1] - POOLS[0])
+        print(f"    {each:.3f} core-s for each further image")
+
+
 def detector(options: argparse.Namespace) -> None:
     """Learn from the image labels of VOC's `train` half, and detect in a sample of `val`."""
     voc, out = options.voc, options.out
@@ -98,7 +127,7 @@ def show_map(found: Detections, truth: Detections, files: list[str]) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (complete, cost, detector)}
+    parts = {part.__name__: part for part in (complete, cost, many, detector)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--data", type=Path, default=SHARED)

@@ -119,7 +119,8 @@ def recognition_rows(name: str, run: Run, truth: Detections) -> Iterator[Rows]:
     """Searches again, in the cached windows, since a run keeps no cues."""
     labels, is_pool = run.learned_labels(), "learned_in" in run.settings
     learned, parts = [run.learned(label) for label in labels], []
-    listings = {(it["label"], Path(it["path"]).name) for it in run.table("images").to_pylist()}
+    table = [] if is_pool else run.table("images").to_pylist()
+    listings = {(row["label"], Path(row["path"]).name) for row in table}
     for label in labels[:1] if is_pool else labels:
         job = job_of(run, label, UNLABELLED if is_pool else label)
         stacked = job.recipe.stack(learned) | recognition.stack(learned)
@@ -127,9 +128,8 @@ def recognition_rows(name: str, run: Run, truth: Detections) -> Iterator[Rows]:
         blocks = cut_blocks(job, listed, windows.zooms(job, "detect", listed, inputs))
         for block, rows in zip(blocks, listed.blocks, strict=True):
             names, every = files_of(job)[0][rows], list(range(len(labels)))
-            known = [[i for i in every if (labels[i], it) in listings] for it in names]
-            known, only = ([[]] * len(names), every) if is_pool else (known, [])
-            found = job.recipe.detect(block, stacked, known, only)
+            known = ([i for i in every if (labels[i], it) in listings] for it in names)
+            found = job.recipe.detect(block, stacked, dict(enumerate(known)), every)
             if len(classes := found.data["label"]):
                 cues = recognition.recognition_cues(found, block.sizes, stacked, is_pool)
                 keys = [(labels[i], names[j]) for i, j in zip(classes, found.image_of, strict=True)]

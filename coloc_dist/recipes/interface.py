@@ -151,14 +151,14 @@ class Recipe:
         return self._module("detect").stack(class_models)
 
     def detect(
-        self, block: Block, stacked: Arrays, known: Sequence[Sequence[int] | None], only: list[int]
+        self, block: Block, stacked: Arrays, known: Mapping[int, list[int]], wanted: list[int]
     ) -> Boxes:
-        """Each image's boxes of other classes, with `data["label"]` and `data["appearance"]`.
+        """Each image's boxes of the `wanted` classes, with `data["label"]` and `["appearance"]`.
 
-        `known` has the classes that list each image, or None to pass it over. `only`, unless it is
-        empty, has the classes to look for.
+        `known` has the images to search, in order, each with the classes that list it. Those are
+        not looked for there.
         """
-        return self._module("detect").detect(block, stacked, known, only, self.settings)
+        return self._module("detect").detect(block, stacked, known, wanted, self.settings)
 
     def add_histograms(self, proposal: Proposal, block: Block) -> Proposal:
         """Optional: histograms are too large to store, so they are added to a loaded proposal."""

@@ -20,6 +20,8 @@ from coloc_dist.store.run import Run
 from coloc_dist.store.stage_files import Damaged, StageFiles, pack_arrays
 from coloc_dist.workers import INLINE, Workers
 
+MIN_UNLISTED_SCORE = 0.2  # less gives more rows, nearly all wrong, and searches for failed classes
+
 Shared = Mapping[str, Sequence[str]]
 """The labels of each content that is listed under several. The first of them searches it."""
 
@@ -56,17 +58,18 @@ def run(
     listed, inputs = images.load(job), index.first_by_content(index.load(job))
     number = {label: i for i, label in enumerate(detector.labels)}
 
-    def classes_of(fingerprint: str) -> list[int] | None:
-        labels = [] if shared is None else shared.get(fingerprint, [job.label])
-        return None if labels and labels[0] != job.label else [number[it] for it in labels]
+    def known_in(rows: slice) -> dict[int, list[int]]:
+        contents = (image.fingerprint for image in listed.images[rows])
+        listings = ([] if shared is None else shared.get(it, [job.label]) for it in contents)
+        hosted = ((i, own) for i, own in enumerate(listings) if not own or own[0] == job.label)
+        return {i: [number[label] for label in own] for i, own in hosted}
 
-    known = [classes_of(image.fingerprint) for image in listed.images]
     job.files.clear("detect")  # the list of the windows that it used last time
     blocks = cut_blocks(job.without_boxes(), listed, windows.zooms(job, "detect", listed, inputs))
     parts = workers.map(
         _detect,
         blocks,
-        [known[rows] for rows in listed.blocks],
+        map(known_in, listed.blocks),
         recipe=job.recipe,
         detector=detector,
         only=[number[label] for label in only],
@@ -96,13 +99,14 @@ def _depends_on(detector: Detector, shared: Shared | None, only: Collection[str]
 
 def _detect(
     block: Block,
-    known: Sequence[Sequence[int] | None],
+    known: Mapping[int, list[int]],
     recipe: Recipe,
     detector: Detector,
     only: list[int],
 ) -> Boxes:
     arrays = _arrays(detector)
-    found = recipe.detect(block, arrays, known, only)
+    wanted = only or np.flatnonzero(arrays["trust"] >= MIN_UNLISTED_SCORE).tolist()
+    found = recipe.detect(block, arrays, known, wanted)
     score = recognition.recognise(found, block.sizes, arrays, is_unlabelled=bool(only))
     kept = score >= MIN_SCORE
     offsets = offsets_of(np.bincount(found.image_of[kept], minlength=len(block)))

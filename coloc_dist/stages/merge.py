@@ -10,12 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from coloc_dist.stages import detect, rows
-from coloc_dist.stages.detect import Shared
+from coloc_dist.stages.detect import MIN_UNLISTED_SCORE, Shared
 from coloc_dist.stages.job import Job
 from coloc_dist.store.records import ClassRecord
 from coloc_dist.store.run import Run
-
-MIN_UNLISTED_SCORE = 0.2  # less gives more rows, nearly all of them wrong
 
 
 def shared_contents(run: Run, labels: Sequence[str]) -> dict[str, Shared]:

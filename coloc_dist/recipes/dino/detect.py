@@ -1,6 +1,6 @@
 """Many classes in one image. The box head runs only for the few that a view's tokens suggest."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,26 +28,27 @@ def stack(class_models: Sequence[Arrays]) -> Arrays:
 def detect(
     block: Block,
     stacked: Arrays,
-    known: Sequence[Sequence[int] | None],
-    only: list[int],
+    known: Mapping[int, Sequence[int]],
+    wanted: Sequence[int],
     settings: Settings,
 ) -> Boxes:
-    every = [ClassModel(*it) for it in zip(*map(stacked.get, ClassModel._fields), strict=True)]
-    models = {number: every[number] for number in only or range(len(every))}
+    models = {it: ClassModel(*(stacked[name][it] for name in ClassModel._fields)) for it in wanted}
     discriminants = np.ascontiguousarray(stacked["probes"][:, :, 0].T)
-    is_wanted = np.isin(np.arange(len(every)), [*models])
+    is_wanted = np.isin(np.arange(discriminants.shape[1]), wanted)
 
     def suggest(image: int, features: PatchFeatures) -> list[int]:
-        if (own := known[image]) is None:
-            return []
         evidence = np.where(is_wanted, _evidence(features.tokens, discriminants), -np.inf)
-        evidence[own] = -np.inf
+        evidence[known[image]] = -np.inf
         best = np.argsort(-evidence, kind="stable")[: settings.other_classes]
         return best[evidence[best] > const.MIN_EVIDENCE].tolist()
 
-    # The more classes there are, the likelier a faint trace of one is something else.
-    eagerness = max(len(only) ** -0.5 if only else 0, const.MIN_EAGERNESS)
-    return Boxes.concatenate([*map(_joined, search(block, models, suggest, settings, eagerness))])
+    # A faint trace of a class is likelier to be something else among many classes, and in an
+    # image that is there for another class.
+    is_labelled = not wanted or any(known.values())
+    eagerness = max(0 if is_labelled else len(wanted) ** -0.5, const.MIN_EAGERNESS)
+    searched = search(block, known, models, suggest, settings, eagerness)
+    found = dict(zip(known, map(_joined, searched), strict=True))
+    return Boxes.concatenate([found.get(image, _NOTHING) for image in range(len(block))])
 
 
 def _evidence(tokens: NDArray, discriminants: NDArray) -> NDArray:

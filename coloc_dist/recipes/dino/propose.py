@@ -8,7 +8,7 @@ from coloc_dist.recipes.dino import constants as const
 from coloc_dist.recipes.dino.box_features import appearances, box_features, layouts
 from coloc_dist.recipes.dino.class_model import ClassModel
 from coloc_dist.recipes.dino.probes import responses
-from coloc_dist.recipes.dino.search import search
+from coloc_dist.recipes.dino.search import search_one
 from coloc_dist.recipes.dino.tokens import PatchFeatures, mover_likeness
 from coloc_dist.recipes.interface import Arrays, Block, Features, Proposal
 from coloc_dist.settings import Settings
@@ -16,7 +16,7 @@ from coloc_dist.settings import Settings
 
 def propose(block: Block, class_model: Arrays, settings: Settings) -> Proposal:
     model = ClassModel.read(class_model)
-    searched = (it[0] for it in search(block, {0: model}, lambda *_: [0], settings))
+    searched = search_one(block, range(len(block)), model, settings)
     candidates, detections, shapes, looks, evidence, embeddings = [], [], [], [], [], []
     for i, (found, arrays, motion) in enumerate(
         zip(searched, block.load(), block.motion(), strict=True)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import count
+from itertools import count, groupby
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,21 +28,28 @@ Found = dict[int, list[Boxes]]
 """By class, the boxes of some views."""
 
 
+def search_one(
+    block: Block, images: Iterable[int], model: ClassModel, settings: Settings
+) -> Iterator[Boxes]:
+    """For one class, in every view."""
+    return (it[0] for it in search(block, images, {0: model}, lambda *_: [0], settings))
+
+
 def search(
     block: Block,
+    images: Iterable[int],
     models: Mapping[int, ClassModel],
     suggest: Suggest,
     settings: Settings,
     eagerness: float = 1,
 ) -> Iterator[dict[int, Boxes]]:
-    """For each image and suggested class, the boxes, best first, with their `data["features"]`.
+    """For each of these images and suggested class, the boxes, best first, with their `features`.
 
-    The classes share an image's windows. Under an `eagerness` of 1, a window takes more need.
+    The classes share an image's windows. With an `eagerness` under 1, a window takes more need.
     """
     batch_of = np.cumsum(block.sizes.prod(axis=1)) // BATCH_PIXELS
-    for batch in np.unique(batch_of):
-        images = np.flatnonzero(batch_of == batch).tolist()
-        yield from _search(block, images, models, suggest, settings, eagerness)
+    for _, batch in groupby(images, batch_of.item):
+        yield from _search(block, list(batch), models, suggest, settings, eagerness)
 
 
 def is_cut(boxes: NDArray, features: PatchFeatures, window: NDArray) -> NDArray:
@@ -60,7 +67,7 @@ def _search(
     eagerness: float,
 ) -> list[dict[int, Boxes]]:
     pyramids = {i: Pyramid(block.sizes[i], settings) for i in images}
-    sides = np.array([model.sides for model in models.values()])
+    sides = np.reshape([model.sides for model in models.values()], (-1, 2))
     found: dict[int, Found] = {i: defaultdict(list) for i in images}
     windows = dict.fromkeys(images, WHOLE[None])
     views: Iterator[Arrays] = map(block.load().__getitem__, images)
