@@ -13,9 +13,9 @@ from coloc_dist.errors import ColocError
 from coloc_dist.settings import PRESETS, Settings
 
 HELP_GROUPS = {
-    "Most runs": "sources out examples negatives noise preset recipe help",
+    "Most runs": "sources out examples negatives masks noise preset recipe help",
     "Inputs": "only frame_step frame_folders forget_examples forget_negatives boxes config",
-    "Machines": "workers scheduler device weights drop_features dashboard",
+    "Machines": "workers scheduler device weights mask_weights drop_features dashboard",
     "Candidate boxes": "candidates patches zoom_patches zoom_area sift_step sift_side words",
     "The joint choice": """prior_weight similarity neighbours bandwidth discriminability ridge
         dimensions temporal edge_threshold tolerance""",

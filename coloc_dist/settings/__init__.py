@@ -8,6 +8,7 @@ from pydantic import Field, ValidationError
 from coloc_dist.errors import ColocError
 from coloc_dist.settings import dino, sift
 from coloc_dist.settings.backbone import BackboneSettings
+from coloc_dist.settings.masks import MaskSettings
 from coloc_dist.settings.model import ModelSettings
 from coloc_dist.settings.section import Section
 
@@ -24,7 +25,9 @@ class RunSettings(Section):
     )
 
 
-class Settings(sift.SiftSettings, BackboneSettings, dino.DinoSettings, ModelSettings, RunSettings):
+class Settings(
+    MaskSettings, sift.SiftSettings, BackboneSettings, dino.DinoSettings, ModelSettings, RunSettings
+):
     @classmethod
     def of(cls, **given: Any) -> Self:
         """The recipe's default preset, under the named preset, under the given values.

@@ -25,6 +25,7 @@ FIRST_READ_BY = dict.fromkeys(ModelSettings.model_fields, "solve") | {
     **dict.fromkeys(["noise", "candidates", "words", "box_prior"], "fit"),
     **dict.fromkeys(["zoom_patches", "zoom_area"], "fit"),
     "doubtful_score": "publish",
+    **dict.fromkeys(["masks", "mask_weights"], "masks"),
 }
 """The earliest stage that a setting can change. Any other setting changes the features."""
 
