@@ -63,7 +63,7 @@ def _choose(
     margin = MARGIN * (box[2:] - box[:2]) + 2
     start = np.maximum(box[:2] - margin, 0).astype(int)
     sides = np.minimum(box[2:] + margin, size).astype(int) - start
-    grid = size_within(*sides.tolist(), WORKING_SIDE)
+    grid = size_within(int(sides[0]), int(sides[1]), WORKING_SIDE)
     step, stride = sides / grid, (tile[2:] - tile[:2]) / logits.shape[:0:-1]
     to_logits = np.c_[np.diag(step / stride), (start + step / 2 - tile[:2]) / stride - 0.5]
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP

@@ -29,7 +29,7 @@ SAM = Checkpoint(
     folder_option="--mask-weights",
 )
 SIDE = 448  # of the input: sharper masks against time; a multiple of 224 fills whole windows
-MEAN, DEVIATION = np.float32([[123.675, 116.28, 103.53], [58.395, 57.12, 57.375]])
+MEAN, DEVIATION = np.array([[123.675, 116.28, 103.53], [58.395, 57.12, 57.375]], np.float32)
 _LOADING = threading.Lock()  # so that a worker's threads share one network
 
 
@@ -53,6 +53,8 @@ class Network:
         # The prompt encoder stays in float32: 16 bits would move a corner by pixels.
         model.vision_encoder.to(self.dtype)
         model.mask_decoder.to(self.dtype)
+        for tensor in (*model.parameters(), *model.buffers()):
+            tensor.data = tensor.clone()  # or it would keep the whole file mapped in memory
 
     def __call__(self, pixels: NDArray, boxes: NDArray) -> Iterator[tuple[NDArray, NDArray]]:
         """For each box, three masks' logits `(3, SIDE / 4, SIDE / 4)` and their predicted IoUs.

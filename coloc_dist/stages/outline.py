@@ -79,7 +79,8 @@ def run(job: Job, boxes: pa.Table, workers: Workers = INLINE) -> pa.Table:
 
     # Identical files repeat their rows, and count once.
     rows_of: dict[str, dict[tuple, list[int]]] = defaultdict(lambda: defaultdict(list))
-    for row, label, place in zip(kept, boxes["label"].take(kept).to_pylist(), places, strict=True):
+    labels = boxes["label"].take(kept).to_pylist()
+    for row, label, place in zip(kept.tolist(), labels, places, strict=True):
         rows_of[label][*place, given[row]].append(row)
     masks = boxes["mask"].to_pylist()
     for label, rows in rows_of.items():
