@@ -14,7 +14,8 @@ from coloc_dist.pretrained.sam import SIDE
 from coloc_dist.pretrained.tiles import tile_of
 
 MARGIN = 0.25  # of a box's side: more lets a mask reach a missed limb, and also a neighbour
-EXTENT_LOGIT = -2  # a mask's box is drawn here: lower keeps thin and blurred parts, and is looser
+EXTENT_LOGIT = -1.5  # where a mask's box is drawn: lower keeps thin parts, and is looser
+TEMPERATURE = 0.1  # in IoU: higher hedges an extent more between the three masks
 SPECK = 0.02  # of the largest piece's area: a smaller piece is noise, or else a lost detail
 WORKING_SIDE = 512  # a larger mask is chosen and cleaned at this size, to save time and memory
 
@@ -26,7 +27,7 @@ class Outline(NamedTuple):
     counts: str
     """The mask, as `masks.encode` writes it."""
     extent: list[float]
-    """The box that the mask suggests."""
+    """The box that SAM suggests: a weighted mean of the boxes around its three masks."""
 
 
 def decoding_side(boxes: NDArray, size: NDArray) -> int:
@@ -75,10 +76,11 @@ def _choose(
     ]
     extents = np.array([_bounds(it > EXTENT_LOGIT) for it in cleaned])
     extents = extents * np.tile(step, 2) + np.tile(start, 2)
-    best = np.argmax(quality + iou(box[None], extents)[0])
-    levels = np.clip(128 + 16 * cleaned[best], 0, 255).astype(np.uint8)  # floats would be large
-    inside = cv2.resize(levels, sides.tolist()) >= 128
-    return Outline(encode(Mask(inside, *start), *size), extents[best].tolist())
+    merit = quality + iou(box[None], extents)[0]
+    extent = np.average(extents, axis=0, weights=np.exp(merit / TEMPERATURE))
+    levels = np.clip(128 + 16 * cleaned[merit.argmax()], 0, 255).astype(np.uint8)
+    inside = cv2.resize(levels, sides.tolist()) >= 128  # in bytes, since it may be very large
+    return Outline(encode(Mask(inside, *start), *size), extent.tolist())
 
 
 def _without_specks(logits: NDArray) -> NDArray:

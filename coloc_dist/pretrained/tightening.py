@@ -9,6 +9,9 @@ from coloc_dist.masks import Mask, decode, encode
 # Each is a pair of IoUs: no move below the first, and the whole move above the second.
 BOX_AGREEMENT = 0.5, 0.7  # of a box and its extent: lower mends more boxes, and spoils more
 EXAMPLE_AGREEMENT = 0.8, 0.95  # the mean over a class's examples: lower trusts SAM in more classes
+PADDING = 0.01  # of an extent's side, without examples: people draw boxes a little loose
+SHRINKING = 0.6  # the share of an inward move that is made: a mask often lacks a part of its object
+_OUTWARDS = np.array([-1, -1, 1, 1])
 
 
 def tighten(boxes: NDArray, extents: NDArray, given: NDArray) -> NDArray:
@@ -17,15 +20,15 @@ def tighten(boxes: NDArray, extents: NDArray, given: NDArray) -> NDArray:
     They show what the user adds on each side, such as the head under a helmet, and whether an
     extent then predicts the user's box at all, which it does not for a texture.
     """
-    trust = 1.0
+    sides = np.tile(np.maximum(extents[:, 2:] - extents[:, :2], 1), 2)
     if given.any():
-        sides = np.tile(np.maximum(extents[:, 2:] - extents[:, :2], 1), 2)
-        extents = extents + sides * np.median(((boxes - extents) / sides)[given], axis=0)
-        trust = np.interp(
-            _agreement(boxes[given], extents[given]).mean(), EXAMPLE_AGREEMENT, [0, 1]
-        )
-    weight = trust * ~given * np.interp(_agreement(boxes, extents), BOX_AGREEMENT, [0, 1])
-    return boxes + weight[:, None] * (extents - boxes)
+        targets = extents + sides * np.median(((boxes - extents) / sides)[given], axis=0)
+        trust = np.interp(_agreement(boxes, targets)[given].mean(), EXAMPLE_AGREEMENT, [0, 1])
+    else:
+        targets, trust = extents + sides * PADDING * _OUTWARDS, 1
+    weight = trust * ~given * np.interp(_agreement(boxes, targets), BOX_AGREEMENT, [0, 1])
+    move = weight[:, None] * (targets - boxes)
+    return boxes + np.where(move * _OUTWARDS < 0, SHRINKING * move, move)
 
 
 def mask_within(counts: str, box: NDArray, size: NDArray) -> str:

@@ -44,14 +44,17 @@ def test_reduced_pixels_give_a_mask_of_the_full_size():
 def test_a_speck_does_not_stretch_the_extent():
     size = np.array([448, 448])
     [one] = outline(Red(), paint(size, (100, 100, 200, 200), (210, 210, 216, 216)), size, BOX)
-    assert one.extent == bounds(one.counts, 448) == [100, 100, 200, 200]
+    assert np.rint(one.extent).tolist() == bounds(one.counts, 448) == [100, 100, 200, 200]
 
 
 def test_a_box_follows_a_close_extent_and_no_far_one_without_a_cliff():
-    right = np.arange(200.0, 100, -1)
-    extents = np.c_[np.full((100, 2), 100), right, np.full(100, 200)]
-    moved = tighten(BOX.repeat(100, axis=0), extents, np.zeros(100, bool))[:, 2]
-    assert (moved[:25] == right[:25]).all() and (moved[55:] == 200).all()
+    right = np.arange(110.0, 350)
+    extents = np.array([[100, 100, it, 200] for it in right])
+    moved = tighten(BOX.repeat(len(right), axis=0), extents, np.zeros(len(right), bool))[:, 2]
+    at = dict(zip(right, moved, strict=True))
+    assert at[140] == at[310] == 200
+    assert 180 < at[180] < 190  # a side moves inwards only part of the way
+    assert at[220] == pytest.approx(220, abs=2)
     assert np.abs(np.diff(moved)).max() < 3
 
 

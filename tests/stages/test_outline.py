@@ -12,6 +12,7 @@ from PIL import Image
 from coloc_dist import Run
 from coloc_dist.errors import ColocError
 from coloc_dist.io import find_classes
+from coloc_dist.pretrained import tightening
 from coloc_dist.settings import Settings
 from coloc_dist.stages import index, outline
 from coloc_dist.stages.extract import InputsLost
@@ -33,6 +34,7 @@ def true_box(number):
 @pytest.fixture
 def model(monkeypatch):
     red = Red()
+    monkeypatch.setattr(tightening, "PADDING", 0)  # so that a box ends on its object
     monkeypatch.setattr(outline.sam, "load", lambda folder, device: red)
     return red
 
@@ -53,7 +55,7 @@ def indexed(folder):
 
 def row(job, name, number, off=4, **columns):
     [one] = [it for it in index.load(job) if Path(it.path).name == name]
-    box = dict(zip(CORNERS, np.add(true_box(number), off).tolist(), strict=True))
+    box = dict(zip(CORNERS, np.add(true_box(number), [off, 0, 0, 0]).tolist(), strict=True))
     image = {"path": one.path, "fingerprint": one.fingerprint, "width": SIZE[0], "height": SIZE[1]}
     usual = {"label": "fish", "rank": 0, "score": 0.75, "present": True, "given": False}
     return image | box | usual | columns
@@ -77,7 +79,7 @@ def test_kept_boxes_are_outlined_and_tightened_with_one_encoding_an_image(folder
     job = indexed(folder)
     rows = [
         row(job, "1.png", 1, score=0.25),
-        row(job, "0.png", 0, label="fin", rank=1, off=-3),
+        row(job, "0.png", 0, label="fin", rank=1, off=3),
         row(job, "2.png", 2, present=False),
         row(job, "copy.png", 0),
         row(job, "1.png", 1, rank=1, score=0.25),
@@ -105,7 +107,7 @@ def test_a_given_box_is_outlined_and_stays(folder, model):
     given = row(job, "0.png", 0, given=True)
     [found] = outlined(job, [given])
     assert corners(found) == corners(given)
-    assert bounds(found["mask"], SIZE[1]) == [24, 24, 80, 80]
+    assert bounds(found["mask"], SIZE[1]) == [24, 20, 80, 80]
 
 
 def test_a_class_does_not_move_without_its_examples(folder, model, monkeypatch):
@@ -123,7 +125,7 @@ def test_only_changed_and_damaged_images_are_done_again(folder, model):
     cached(job)[0].write_bytes(cached(job)[0].read_bytes()[:-9])
     assert outlined(job, rows) == first
     assert len(model.encodings) == 4
-    assert outlined(job, [*rows[:2], row(job, "2.png", 2, off=-2)]) == first
+    assert outlined(job, [*rows[:2], row(job, "2.png", 2, off=2)]) == first
     assert (len(model.encodings), len(cached(job))) == (5, 3)
 
 
