@@ -53,8 +53,6 @@ class Network:
         # The prompt encoder stays in float32: 16 bits would move a corner by pixels.
         model.vision_encoder.to(self.dtype)
         model.mask_decoder.to(self.dtype)
-        for tensor in (*model.parameters(), *model.buffers()):
-            tensor.data = tensor.clone()  # or it would keep the whole file mapped in memory
 
     def __call__(self, pixels: NDArray, boxes: NDArray) -> Iterator[tuple[NDArray, NDArray]]:
         """For each box, three masks' logits `(3, SIDE / 4, SIDE / 4)` and their predicted IoUs.
