@@ -19,7 +19,7 @@ from coloc_dist.io.folder import Folder
 from coloc_dist.settings import Settings
 from coloc_dist.stages.code import code_digest
 from coloc_dist.stages.job import UNLABELLED, Job
-from coloc_dist.stages.keys import function_digest, result_modules, weights_digest
+from coloc_dist.stages.keys import function_digest, mask_model, result_modules, weights_digest
 from coloc_dist.stages.plan import Plan
 from coloc_dist.stages.progress import Progress
 from coloc_dist.stages.sample import Sample
@@ -205,6 +205,7 @@ def _recorded(
     others = {
         "code": code_digest(*result_modules(settings)),
         "weights_sha256": weights_digest(settings),
+        "mask_model": mask_model(settings),
         "temporal_similarity": function_digest(measure),
         "learned_in": source_run and str(source_run.folder),
     }

@@ -112,7 +112,9 @@ def run(
 
 
 @app.command()
-@with_settings(["frame_step", "frame_folders", "other_classes", "weights", "device"])
+@with_settings(
+    ["frame_step", "frame_folders", "other_classes", "masks", "weights", "mask_weights", "device"]
+)
 def apply(
     directory: Directory,
     sources: Sources,

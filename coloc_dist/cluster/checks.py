@@ -7,6 +7,8 @@ from distributed import Client
 from coloc_dist.errors import ColocError
 from coloc_dist.io import ClassSource, exists, public
 from coloc_dist.recipes.interface import Recipe
+from coloc_dist.settings import Settings
+from coloc_dist.stages import outline
 from coloc_dist.stages.code import code_digest
 from coloc_dist.store.run import Run
 
@@ -46,16 +48,22 @@ def check_paths_visible(client: Client, run: Run, classes: list[ClassSource]) ->
             )
 
 
-def check_recipe(client: Client, recipe: Recipe) -> None:
+def check_models(client: Client, settings: Settings) -> None:
     """As tasks, because a download would stall a worker's event loop."""
     tasks = [
-        client.submit(recipe.prepare, workers=[address], allow_other_workers=True, pure=False)
+        client.submit(_prepare, settings, workers=[address], allow_other_workers=True, pure=False)
         for address in client.nthreads()
     ]
     try:
         client.gather(tasks)
     except ColocError as error:
         raise ColocError(f"On a worker: {error}") from None
+
+
+def _prepare(settings: Settings) -> None:
+    Recipe(settings).prepare()
+    if settings.masks:
+        outline.prepare(settings)
 
 
 def _first_unseen(run: Run, probes: list[str]) -> str | None:

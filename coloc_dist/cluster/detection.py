@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from coloc_dist.cluster.coordinator import Coordinator
 from coloc_dist.errors import ColocError
-from coloc_dist.stages import detect, index, merge, pool
+from coloc_dist.stages import detect, index, merge, outline, pool
 from coloc_dist.stages.detect import Detector, Shared
 from coloc_dist.store.records import ClassRecord
 from coloc_dist.store.run import Run
@@ -31,7 +31,7 @@ class DetectionCoordinator(Coordinator):
             self._detect(detector, shared)
         [rows] = self.workers.map(merge.hosted_rows, [job], [shared], [labels])
         self._drop_features()
-        return merge.store(job, self._finished(rows))
+        return merge.store(job, self._outlined(rows, job.run))
 
     def _apply(self, learned_in: Run, labels: Sequence[str]) -> list[ClassRecord]:
         job = index.run(self.job, self.source, self.workers, self._suspects, self._failed)
@@ -42,7 +42,7 @@ class DetectionCoordinator(Coordinator):
         [detector] = self.workers.map(Detector.of, [every], [learned_in], [job.run], [job.recipe])
         self._detect(detector, None, labels)
         [rows] = self.workers.map(pool.found_rows, [job], [every], [labels])
-        records = pool.publish_classes(job, self._finished(rows), labels, learned_in)
+        records = pool.publish_classes(job, self._outlined(rows, learned_in), labels, learned_in)
         self._drop_features()
         return records
 
@@ -53,5 +53,7 @@ class DetectionCoordinator(Coordinator):
         if not detect.is_done(self.job, detector, shared, only):
             detect.run(self.job, detector, shared, only, self.workers)
 
-    def _finished(self, rows: pa.Table) -> pa.Table:
-        return rows
+    def _outlined(self, rows: pa.Table, learned_in: Run) -> pa.Table:
+        if not self.job.settings.masks:
+            return rows
+        return outline.run(self.job, rows, self.workers, learned_in)

@@ -13,13 +13,12 @@ import pyarrow as pa
 from distributed import Client
 from threadpoolctl import threadpool_limits
 
-from coloc_dist.cluster.checks import check_code, check_recipe, check_versions
+from coloc_dist.cluster.checks import check_code, check_models, check_versions
 from coloc_dist.cluster.clients import connected, default_workers, embedded
 from coloc_dist.cluster.detection import DetectionCoordinator
 from coloc_dist.cluster.tasks import DaskWorkers
 from coloc_dist.errors import ColocError
 from coloc_dist.io import ClassSource, forget_archives
-from coloc_dist.recipes.interface import Recipe
 from coloc_dist.settings import Settings
 from coloc_dist.stages import merge
 from coloc_dist.stages.detect import Detector
@@ -59,7 +58,7 @@ def connect(
         check_versions(client)
         check_code(client, result_modules(settings))
         client.run(forget_archives)
-    check_recipe(client, Recipe(settings))
+    check_models(client, settings)
     return client
 
 

@@ -12,7 +12,9 @@ class BackboneSettings(Section):
     weights: str | None = Field(
         None, description="dino: a folder with the backbone's model.safetensors; no download then."
     )
-    device: Literal["cpu", "cuda"] = Field("cpu", description="dino: where the backbone runs.")
+    device: Literal["cpu", "cuda"] = Field(
+        "cpu", description="Where the backbone and the other models run."
+    )
 
     @field_validator("weights", mode="before")
     @classmethod

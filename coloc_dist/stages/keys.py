@@ -26,6 +26,7 @@ FIRST_READ_BY = dict.fromkeys(ModelSettings.model_fields, "solve") | {
     **dict.fromkeys(["zoom_patches", "zoom_area"], "fit"),
     "doubtful_score": "publish",
     "other_classes": "detect",
+    **dict.fromkeys(["masks", "mask_weights"], "masks"),
 }
 """The earliest stage that a setting can change. Any other setting changes the features."""
 
@@ -60,13 +61,25 @@ def stage_keys(job: Job, inputs: Sequence["Input"]) -> dict[str, str]:
     add("publish", ["stages.publish"], keys["solve"], keys["index"], origins)
     zoom = [settings.get(name) for name in ("zoom_patches", "zoom_area")]
     add("detect", ["stages.detect", f"{recipe}.detect"], keys["extract"], zoom)
+    keys["masks"] = digest([code_digest("stages.outline"), mask_model(job.settings)])
     add("merge", [], keys["publish"])
     return keys
 
 
 def result_modules(settings: Settings) -> list[str]:
     """The code and fitted files that can change a run's tables are these and their imports."""
-    stages = ("index", "extract", "fit", "propose", "solve", "publish", "detect", "merge", "pool")
+    stages: tuple[str, ...] = (
+        "index",
+        "extract",
+        "fit",
+        "propose",
+        "solve",
+        "publish",
+        "detect",
+        "merge",
+        "pool",
+    )
+    stages += ("outline",) * settings.masks
     return [f"{it}.{stage}" for it in ("stages", f"recipes.{settings.recipe}") for stage in stages]
 
 
@@ -99,6 +112,15 @@ def weights_digest(settings: Settings) -> str | None:
 
     found = Weights.at(settings.weights).sha256
     return None if found == SHA256 else found
+
+
+def mask_model(settings: Settings) -> list[str | None] | None:
+    """All that SAM's outlines depend on, but for the code."""
+    if not settings.masks:
+        return None
+    from coloc_dist.pretrained.sam import SAM
+
+    return [SAM.digest(settings.mask_weights), settings.device]
 
 
 def _hash(data: bytes) -> str:

@@ -13,6 +13,7 @@ from coloc_dist.stages import detect, rows
 from coloc_dist.stages.detect import MIN_UNLISTED_SCORE, Shared
 from coloc_dist.stages.job import Job
 from coloc_dist.store.records import ClassRecord
+from coloc_dist.store.results import SURE
 from coloc_dist.store.run import Run
 
 
@@ -68,7 +69,7 @@ def publish(job: Job, record: ClassRecord, received: pa.Table) -> ClassRecord:
     merged, drafts = pa.concat_tables([*own, received]), _drafts(job.run, job.label)
     covered = merged.filter(merged["listed"])["fingerprint"].unique()
     boxes = rows.ranked(pa.concat_tables([merged, drafts.filter(~_among(covered))]))
-    is_sure = ~pc.field("listed") & (pc.field("score") >= 0.5)
+    is_sure = ~pc.field("listed") & (pc.field("score") >= SURE)
     record = record.model_copy(update={"unlisted": len(boxes.filter(is_sure))})
     return job.run.replace_boxes(record, *(it.drop("fingerprint") for it in (drafts, boxes)))
 

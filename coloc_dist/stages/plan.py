@@ -54,7 +54,7 @@ class Plan:
         done = {
             name: it for name, it in sorted(records.items()) if it.state == "done" and it.images
         }
-        is_needed = len(done) > 1 and self.settings.seeks_other_classes
+        is_needed = self.settings.masks or (len(done) > 1 and self.settings.seeks_other_classes)
         key = digest([(label, it.digest) for label, it in done.items()]) if is_needed else ""
         is_merged = all(it.merged == key and not it.unmerged for it in done.values())
         return {} if is_merged else done, key

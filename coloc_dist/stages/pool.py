@@ -13,6 +13,7 @@ from coloc_dist.model.instances import MIN_SCORE
 from coloc_dist.stages import detect, images, index, publish, rows
 from coloc_dist.stages.job import Job
 from coloc_dist.store.records import ClassRecord
+from coloc_dist.store.results import SURE
 from coloc_dist.store.run import Run
 from coloc_dist.store.tables import CORNERS, SCHEMAS
 
@@ -28,7 +29,7 @@ def found_rows(job: Job, labels: Sequence[str], only: Sequence[str]) -> pa.Table
     found = rows.contested(rows.detected(job, boxes, labels))
     found = rows.ranked(rows.with_column(found, "listed", np.ones(len(found), bool)))
     firsts = np.arange(len(found)) - found["rank"].to_numpy()
-    found = rows.with_column(found, "present", found["score"].to_numpy()[firsts] >= 0.5)
+    found = rows.with_column(found, "present", found["score"].to_numpy()[firsts] >= SURE)
     return found.filter((pc.field("rank") == 0) | (pc.field("score") >= MIN_SCORE))
 
 

@@ -95,7 +95,7 @@ def by_label(rows: pa.Table) -> dict[str, pa.Table]:
     return {rows["label"][start].as_py(): rows.take(np.arange(start, end)) for start, end in bounds}
 
 
-def with_column(rows: pa.Table, name: str, values: NDArray) -> pa.Table:
+def with_column(rows: pa.Table, name: str, values: NDArray | list) -> pa.Table:
     field = rows.field(name)
     return rows.set_column(rows.column_names.index(name), field, pa.array(values, field.type))
 
