@@ -1,14 +1,12 @@
 """Where the checkpoint comes from: the Hugging Face hub, or a folder that the user names."""
 
-import errno
-import hashlib
 import os
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 from numpy.typing import NDArray
 
+from coloc_dist.downloads import download, file_digest
 from coloc_dist.errors import ColocError
 from coloc_dist.recipes.dino.backbone.patches import LAYERS, PATCH, SPECIAL, TRAINED_GRID, WIDTH
 
@@ -35,11 +33,7 @@ class Weights:
         if folder is None:
             return Weights(SHA256, None)
         file = Path(folder) if Path(folder).is_file() else Path(folder, FILE)
-        try:
-            status = file.stat()
-            return _local(file, status.st_size, status.st_mtime_ns)
-        except OSError as error:
-            raise ColocError(f"Cannot read {file}: {error.strerror}. {REMEDY}") from None
+        return Weights(file_digest(file, REMEDY), file)
 
     def read(self) -> dict[str, NDArray]:
         """The tensors that the network uses, downloaded if need be."""
@@ -86,28 +80,4 @@ def hub_home() -> Path:
 
 
 def _download() -> Path:
-    """The hub's client locks, shows progress, and answers from its cache without the network."""
-    from huggingface_hub import hf_hub_download
-
-    for again in (False, True):
-        try:
-            file = Path(hf_hub_download(MODEL, FILE, revision=REVISION, force_download=again))
-        except Exception as error:  # its own, its HTTP library's and its storage backend's
-            cause = str(error.__cause__ or error).strip().partition("\n")[0].rstrip(".")
-            if getattr(error, "errno", None) in (errno.EACCES, errno.EROFS, errno.ENOSPC):
-                cause += "; HF_HOME names the folder to write to"
-            raise ColocError(f"Cannot download the weights ({cause}). {REMEDY}") from None
-        if _sha256(file) == SHA256:
-            return file
-    raise ColocError(f"The downloaded weights have the wrong checksum. {REMEDY}")
-
-
-@cache
-def _local(file: Path, *version: int) -> Weights:
-    """Hashes each version of a file once."""
-    return Weights(_sha256(file), file)
-
-
-def _sha256(file: Path) -> str:
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+    return download(MODEL, REVISION, FILE, SHA256, REMEDY)
