@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from coloc_dist.api.applying import classes_to_apply, inherited_settings
 from coloc_dist.api.inputs import Path, Sources, gather, select
 from coloc_dist.api.negatives import gather_negatives, samples
+from coloc_dist.api.prompts import GivenPrompts, gather_prompts
 from coloc_dist.api.retiring import departed_classes
 from coloc_dist.api.submission import Result, Scratch, Submission
 from coloc_dist.api.user_boxes import GivenBoxes, read_user_boxes, source_of
@@ -67,6 +68,8 @@ def submit(
     forget_examples: bool = False,
     negatives: Sources | None = None,
     forget_negatives: bool = False,
+    prompts: GivenPrompts | None = None,
+    forget_prompts: bool = False,
     boxes: "GivenBoxes | None" = None,
     temporal_similarity: "TemporalSimilarity | None" = None,
     drop_features: bool = False,
@@ -90,6 +93,9 @@ def submit(
         negatives: images without these classes' objects, as paths like those of `sources`, or a
             list of arrays. A sample of them stays in the run directory.
         forget_negatives: first remove the negatives that these classes were given before.
+        prompts: a few words that name the object: one text for all classes, in which `{}` is the
+            label, or texts by label. They stay in the run directory.
+        forget_prompts: first remove the prompts that these classes were given before.
         boxes: the caller's own candidates, in the same forms, for the images that have some.
         temporal_similarity: replaces equation 2 of the video paper.
         drop_features: delete a class's features once it is done.
@@ -117,6 +123,7 @@ def submit(
     user = read_user_boxes(examples, boxes, inputs)
     recorded = _recorded(chosen, temporal_similarity, source_run)
     named = gather_negatives(negatives, forget_negatives, folder, chosen, is_fitted=not source_run)
+    words = gather_prompts(prompts, forget_prompts, folder, classes, held, chosen, not source_run)
 
     def sampled(run: Run) -> dict[str, Sample]:
         inputs.save_arrays()
@@ -139,6 +146,7 @@ def submit(
             sources=tuple(map(public, source.origins)),
             annotations=tuple(sorted(annotations)),
             negatives=against.get(label),
+            prompt=words.of(label),
         )
 
     with ExitStack() as resources:
@@ -151,6 +159,7 @@ def submit(
             from coloc_dist.cluster import checks, scheduling  # Dask is slow to import
 
             client = scheduling.connect(resources, client, scheduler, workers, dashboard, chosen)
+            words.check(client)
             run, earlier = open_for_writing(folder, recorded)
             against = against or sampled(run)
             if not is_embedded:
@@ -161,6 +170,7 @@ def submit(
             )
             futures, progress = started.futures, started.progress
             link = client.dashboard_link if dashboard else None
+        words.save(run)
         if retired := departed_classes(run, inputs.classes, held):
             retire(run, retired)
         return Submission(

@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 import coloc_dist
-from coloc_dist.cli.options import GroupedHelp, given_settings, with_settings
+from coloc_dist.cli.options import GroupedHelp, given_prompts, given_settings, with_settings
 from coloc_dist.errors import ColocError
 from coloc_dist.settings import Settings
 
@@ -75,6 +75,16 @@ def run(
     forget_negatives: Annotated[
         bool, Option("--forget-negatives", help="First remove the negatives given before.")
     ] = False,
+    prompt: Annotated[
+        list[str] | None,
+        Option(
+            metavar="[LABEL=]TEXT",
+            help="Words for the object, kept in the run; {} is the label. Repeatable.",
+        ),
+    ] = None,
+    forget_prompts: Annotated[
+        bool, Option("--forget-prompts", help="First remove the prompts given before.")
+    ] = False,
     boxes: Annotated[
         str | None, Option(metavar="PATH", help="Your own candidate boxes, in the same formats.")
     ] = None,
@@ -104,6 +114,8 @@ def run(
         forget_examples=forget_examples,
         negatives=negatives,
         forget_negatives=forget_negatives,
+        prompts=given_prompts(prompt or ()),
+        forget_prompts=forget_prompts,
         boxes=boxes,
         drop_features=drop_features,
         dashboard=dashboard,

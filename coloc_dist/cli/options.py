@@ -13,9 +13,10 @@ from coloc_dist.errors import ColocError
 from coloc_dist.settings import PRESETS, Settings
 
 HELP_GROUPS = {
-    "Most runs": "sources out examples negatives noise preset recipe help",
-    "Inputs": "only frame_step frame_folders forget_examples forget_negatives boxes config",
-    "Machines": "workers scheduler device weights drop_features dashboard",
+    "Most runs": "sources out examples prompt negatives noise preset recipe help",
+    "Inputs": """only frame_step frame_folders forget_examples forget_prompts forget_negatives
+        boxes config""",
+    "Machines": "workers scheduler device weights prompt_weights drop_features dashboard",
     "Candidate boxes": "candidates patches zoom_patches zoom_area sift_step sift_side words",
     "The joint choice": """prior_weight similarity neighbours bandwidth discriminability ridge
         dimensions temporal edge_threshold tolerance""",
@@ -59,6 +60,20 @@ def given_settings(options: dict[str, Any], config: Path | None = None) -> dict[
     settings = {key.replace("-", "_"): value for key, value in table.items()} | given
     Settings.of(**settings)  # a key such as `workers` is an option of the run, and no setting
     return settings
+
+
+def given_prompts(options: Iterable[str]) -> dict[str | None, str]:
+    """By label, from `[LABEL=]TEXT`. A label may hold "=".
+
+    >>> given_prompts(["{} logo", "a=b=hard hat"])
+    {None: '{} logo', 'a=b': 'hard hat'}
+    """
+    texts: dict[str | None, str] = {}
+    for label, has_label, text in (option.rpartition("=") for option in options):
+        if texts.setdefault(label if has_label else None, text) != text:
+            whom = repr(label) if has_label else "every class"
+            raise ColocError(f"--prompt has two texts for {whom}. Give one.")
+    return texts
 
 
 def _option(name: str) -> inspect.Parameter:

@@ -41,7 +41,10 @@ def summary(result: "Result", seconds: float) -> str:
         lines += [f"  {cell(row['path'])}: {row['reason']}" for row in first]
     doubtful = [f"Check {cell(it.label)}: {'; '.join(it.doubts)}." for it in records if it.doubts]
     failed = [f"Failed {cell(label)}: {reason}" for label, reason in result.failed.items()]
-    for named in (doubtful, failed):
+    if prompted := sum(it.prompt_weight > 0 for it in records):
+        lines.append(f"Used a prompt for {_count(prompted, 'class', 'classes')}, kept in the run.")
+    weak = [f"{cell(it.label)}: {note}." for it in records if (note := _weak_prompt(it))]
+    for named in (weak, doubtful, failed):
         lines += named[:MOST_NAMED]
         if len(named) > MOST_NAMED:
             lines.append(f"  and {len(named) - MOST_NAMED:,} more: coloc status {shlex.quote(out)}")
@@ -71,9 +74,21 @@ def _detail(record: ClassRecord) -> str:
             f"{_count(record.images, 'image', 'images')}, {record.skipped:,} skipped",
             f"gap {record.gap:.1e} in {_count(record.rounds, 'round', 'rounds')}",
             stages,
+            *filter(None, [_weak_prompt(record)]),
             *record.doubts,
         ]
     )
+
+
+def _weak_prompt(record: ClassRecord) -> str:
+    text, weight = record.prompt, record.prompt_weight
+    if not text or weight >= 0.5:
+        return ""
+    if record.examples:
+        return f"the prompt {text!r} counts for {weight:.0%}, beside the examples"
+    if weight:
+        return f"OWL-ViT is unsure of {text!r} here, so the prompt counts for {weight:.0%}"
+    return f"OWL-ViT does not find {text!r} here, so the prompt was not used"
 
 
 def _count(number: int, one: str, many: str) -> str:

@@ -14,6 +14,7 @@ from coloc_dist.io import ClassSource, Item, list_items, public
 from coloc_dist.stages import extract, fit, images, index, negatives, propose, publish, solve
 from coloc_dist.stages.job import Job
 from coloc_dist.stages.progress import Progress
+from coloc_dist.stages.prompt import run as run_prompt
 from coloc_dist.stages.shard_index import ShardIndex
 from coloc_dist.store.records import ClassRecord
 from coloc_dist.store.stage_files import Damaged
@@ -82,6 +83,9 @@ class Coordinator:
         listed = images.load(job)
         self.progress.update(job.label, len(listed.images), len(listed.images))
         pending = missing[::-1] if listed.images else []
+        if job.prompt and "fit" in pending:
+            with _timed(seconds, "prompt"):
+                run_prompt(job, self.workers)
 
         # The one rule: a stage is mapped if the class has more blocks than one of its tasks takes.
         # Otherwise it runs whole on one worker, in the same task as its neighbours.

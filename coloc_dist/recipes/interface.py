@@ -5,7 +5,7 @@ still or a sampled frame.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import import_module
 from types import ModuleType
 
@@ -54,6 +54,8 @@ class Block:
     `windows` maps ascending indices in the block to `(k, 4)` boxes. The results are cached, and
     depend only on the image, the window and `patches`. It works in `fit` and in `propose`.
     """
+    prompted: Mapping[int, Boxes] = field(default_factory=dict)
+    """In `fit`, for a few images: what a detector found for the user's prompt, best first."""
 
     def __len__(self) -> int:
         return len(self.groups)

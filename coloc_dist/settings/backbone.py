@@ -12,9 +12,12 @@ class BackboneSettings(Section):
     weights: str | None = Field(
         None, description="dino: a folder with the backbone's model.safetensors; no download then."
     )
+    prompt_weights: str | None = Field(
+        None, description="dino: a folder with OWL-ViT's files, for --prompt; no download then."
+    )
     device: Literal["cpu", "cuda"] = Field("cpu", description="dino: where the backbone runs.")
 
-    @field_validator("weights", mode="before")
+    @field_validator("weights", "prompt_weights", mode="before")
     @classmethod
     def _absolute(cls, folder: object) -> object:
         """A worker may have another working directory."""

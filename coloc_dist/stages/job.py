@@ -10,6 +10,7 @@ from coloc_dist.recipes.interface import Recipe
 from coloc_dist.settings import Settings
 from coloc_dist.store.examples import Example
 from coloc_dist.store.names import file_stem
+from coloc_dist.store.prompts import Prompt
 from coloc_dist.store.records import ClassRecord
 from coloc_dist.store.run import Run
 from coloc_dist.store.stage_files import StageFiles
@@ -37,6 +38,7 @@ class Job:
     """Both as in `ClassRecord`."""
     negatives: "Sample | None" = None
     """None unless the recipe takes negatives, and a model is to be fitted."""
+    prompt: Prompt | None = None
     keys: Mapping[str, str] = field(default_factory=dict)
     """The key of each stage's output. The index stage fills them in."""
 

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 FIRST_READ_BY = dict.fromkeys(ModelSettings.model_fields, "solve") | {
     "preset": "index",
     "frame_folders": "index",
+    "prompt_weights": "index",  # their content is in the prompt's key
     "frame_step": "extract",
     **dict.fromkeys(["noise", "candidates", "words", "box_prior"], "fit"),
     **dict.fromkeys(["zoom_patches", "zoom_area"], "fit"),
@@ -51,7 +52,9 @@ def stage_keys(job: Job, inputs: Sequence["Input"]) -> dict[str, str]:
     add("features", ["stages.extract", f"{recipe}.extract"])
     add("extract", [], keys["features"], contents, frames)
     add("negatives", [], keys["extract"], negatives)
-    add("fit", ["stages.fit", f"{recipe}.fit"], keys["negatives"], examples, candidates, model)
+    taught = examples, candidates, model, job.prompt and job.prompt.key
+    add("fit", ["stages.fit", f"{recipe}.fit"], keys["negatives"], *taught)
+    add("prompt", [], keys["fit"])
     add("windows", ["stages.windows"], keys["features"])
     add("propose", ["stages.propose", f"{recipe}.propose"], keys["fit"])
     add("solve", ["stages.solve"], keys["propose"], function_digest(job.temporal_similarity))

@@ -56,6 +56,8 @@ def _figures(job: Job, listed: ImageList, boxes: pa.Table, solution: Arrays) -> 
     return {
         "images": int(first.sum()),
         "absent": int((~boxes["present"].to_numpy())[first].sum()),
+        "prompt": job.prompt.text if job.prompt else "",
+        "prompt_weight": job.files.read_json("prompt") if job.prompt else 0.0,
         "mean_score": float(boxes["score"].to_numpy()[first].mean()),
         "doubts": find_doubts(scores, listed.groups, kinds, converged, job.settings.doubtful_score),
         **{name: solution[name].tolist() for name in ("gap", "rounds", "gaps")},

@@ -19,6 +19,7 @@ RUN_PARTS = [
     "features",
     "inputs",
     "negatives",
+    "prompts",
     "stages",
     *RESULTS,
 ]

@@ -36,6 +36,9 @@ class ClassRecord(BaseModel):
     """How many of the user's example images were used."""
     unused_examples: list[str] = []
     """Those whose content is no longer in the class."""
+    prompt: str = ""
+    prompt_weight: float = 0.0
+    """Its share in the class model: 0 where the detector does not find it."""
     mean_score: float = 0.0
     doubts: list[str] = []
     """Signs, found without truth, that the boxes are wrong."""

@@ -1,12 +1,12 @@
-"""The class model: the discriminant of all images, and what the user's examples add to it."""
+"""The class model: the discriminant of all images, and what examples and a prompt add to it."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from coloc_dist.boxes import log_sides
-from coloc_dist.recipes.dino import background, teaching
+from coloc_dist.boxes import Boxes
+from coloc_dist.recipes.dino import background, prompting, teaching
 from coloc_dist.recipes.dino import constants as const
 from coloc_dist.recipes.dino.class_model import ClassModel
 from coloc_dist.recipes.dino.discriminant import find_discriminant
@@ -19,43 +19,24 @@ from coloc_dist.workers import Workers
 def fit(
     blocks: Sequence[Block], negatives: Negatives, settings: Settings, workers: Workers
 ) -> Arrays:
-    """The arrays of a `ClassModel`."""
+    """The arrays of a `ClassModel`. Where a block is prompted, also `prompt_weight`."""
     direction = find_discriminant(_sample(blocks), negatives, settings.noise, workers)
-    first = ClassModel(from_direction(direction, background.load().mean))
-    boxed = _examples(blocks)
-    blocks = [block for block, own in zip(blocks, boxed, strict=True) if own]
-    boxed = [own for own in boxed if own]
-    drawn = [
-        log_sides(boxes, block.sizes[i])
-        for block, own in zip(blocks, boxed, strict=True)
-        for i, boxes in own.items()
-    ]
-    if not drawn:
-        return first._asdict()
-
-    shared = {"settings": settings, "most": const.VIEWS // len(drawn)}
-    patches = workers.persist(teaching.label_views, blocks, boxed, **shared)
-    [probes] = workers.map(teaching.fit_on, [patches], [negatives.named])
-    if probes is None:
-        return first._asdict()
-    # A few boxes show a few looks of the object. The discriminant has seen all of the images.
-    evidence = np.sqrt(len(drawn) * sum(map(len, drawn)))
-    share = const.EXAMPLE_PSEUDOCOUNT / (const.EXAMPLE_PSEUDOCOUNT + evidence)
-    probes[:, 0] += share * (first.probes[:, 0] - probes[:, 0])
-
-    model = ClassModel(probes, np.concatenate(drawn).mean(axis=0))
-    moments = np.sum(workers.map(teaching.shift_moments, blocks, boxed, model=model, **shared), 0)
-    correction = np.linalg.solve(
-        moments[:, :3] + const.CORRECTION_RIDGE * np.eye(3), moments[:, 3:]
-    )
-    return model._replace(correction=correction)._asdict()
+    model = ClassModel(from_direction(direction, background.load().mean))
+    boxed, examples = _examples(blocks), 0
+    if taught := teaching.teach(model, blocks, boxed, negatives.named, settings, workers):
+        model = teaching.with_correction(taught, blocks, boxed, settings, workers)
+        examples = sum(map(len, boxed))
+    if not any(block.prompted for block in blocks):
+        return model._asdict()
+    model, weight = prompting.steer(model, examples, blocks, negatives.named, settings, workers)
+    return model._asdict() | {"prompt_weight": np.array(weight)}
 
 
-def _examples(blocks: Sequence[Block]) -> list[dict[int, NDArray]]:
+def _examples(blocks: Sequence[Block]) -> list[teaching.Boxed]:
     """For each block, by index. Of very many, a sample."""
     chosen = _spread([_is_example(block) for block in blocks], const.MAX_EXAMPLES)
     return [
-        {i: it for i in own if (it := block.examples[i]) is not None}
+        {i: Boxes.of(it, np.ones(len(it))) for i in own if (it := block.examples[i]) is not None}
         for block, own in zip(blocks, chosen, strict=True)
     ]
 

@@ -1,14 +1,16 @@
 """What the examples teach, in the windows that a search for those boxes would open.
 
-`fit` runs these on the workers. `boxed` has a block's examples, by image.
+`boxed` has a block's examples, by image. A box's score is its weight as an object. At 0 it only
+keeps its patches from counting as background.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
-from coloc_dist.boxes import Boxes, area, iou
+from coloc_dist.boxes import Boxes, area, iou, log_sides
 from coloc_dist.recipes.dino import constants as const
 from coloc_dist.recipes.dino.class_model import ClassModel
 from coloc_dist.recipes.dino.head import predict
@@ -18,16 +20,69 @@ from coloc_dist.recipes.dino.search import is_cut
 from coloc_dist.recipes.dino.tokens import PatchFeatures
 from coloc_dist.recipes.interface import Block
 from coloc_dist.settings import Settings
+from coloc_dist.workers import Workers
 
-Boxed = Mapping[int, NDArray]
+Boxed = Mapping[int, Boxes]
+
+
+def teach(
+    first: ClassModel,
+    blocks: Sequence[Block],
+    boxed: Sequence[Boxed],
+    lacking: Block | None,
+    settings: Settings,
+    workers: Workers,
+) -> ClassModel | None:
+    """The probes and size of these boxes, or None if they label no patch."""
+    drawn = [
+        log_sides(objects(example), block.sizes[i])
+        for block, own in zip(blocks, boxed, strict=True)
+        for i, example in own.items()
+    ]
+    if not drawn:
+        return None
+    patches = workers.persist(label_views, *_used(blocks, boxed), **_shared(boxed, settings))
+    [probes] = workers.map(fit_on, [patches], [lacking])
+    if probes is None:
+        return None
+    # A few boxes show a few looks of the object. The discriminant has seen all of the images.
+    evidence = np.sqrt(len(drawn) * sum(map(len, drawn)))
+    share = const.EXAMPLE_PSEUDOCOUNT / (const.EXAMPLE_PSEUDOCOUNT + evidence)
+    probes[:, 0] += share * (first.probes[:, 0] - probes[:, 0])
+    return ClassModel(probes, np.concatenate(drawn).mean(axis=0))
+
+
+def with_correction(
+    model: ClassModel,
+    blocks: Sequence[Block],
+    boxed: Sequence[Boxed],
+    settings: Settings,
+    workers: Workers,
+) -> ClassModel:
+    shared = _shared(boxed, settings)
+    moments = np.sum(workers.map(shift_moments, *_used(blocks, boxed), model=model, **shared), 0)
+    ridge = const.CORRECTION_RIDGE * np.eye(3)
+    return model._replace(correction=np.linalg.solve(moments[:, :3] + ridge, moments[:, 3:]))
+
+
+def _used(blocks: Sequence[Block], boxed: Sequence[Boxed]) -> tuple[list[Block], list[Boxed]]:
+    return list(compress(blocks, boxed)), list(filter(None, boxed))
+
+
+def _shared(boxed: Sequence[Boxed], settings: Settings) -> dict[str, object]:
+    return {"settings": settings, "most": const.VIEWS // sum(map(len, boxed))}
+
+
+def objects(example: Boxes) -> NDArray:
+    return example.xyxy[example.score > 0]
 
 
 def label_views(block: Block, boxed: Boxed, settings: Settings, most: int) -> list[Patches]:
     labelled = []
     for i, window, features in _views(block, boxed, settings, most):
-        boxes = into(boxed[i], window)
+        boxes = into(boxed[i].xyxy, window)
         # A patch says little of an object that spans under two of them.
-        weights = np.minimum(area(boxes) * len(features.tokens) / 4, 1)
+        weights = boxed[i].score * np.minimum(area(boxes) * len(features.tokens) / 4, 1)
         seen = area(boxes.clip(0, 1)) > 0
         labelled.append(label_patches(features, boxes[seen], weights[seen]))
     return labelled
@@ -57,8 +112,8 @@ def shift_moments(
         each = each[~is_cut(each.xyxy, features, window)]
         found[i].append(Boxes.of(out_of(each.xyxy, window), each.score))
     moments = np.zeros((3, 7))
-    for i, true in boxed.items():
-        boxes = Boxes.concatenate(found[i])
+    for i, own in boxed.items():
+        true, boxes = objects(own), Boxes.concatenate(found[i])
         overlaps = iou(boxes.xyxy, true)
         is_near = overlaps.max(axis=1) > const.MATCH_IOU
         boxes, match = boxes[is_near], overlaps[is_near].argmax(axis=1)
@@ -75,7 +130,8 @@ def _views(
 ) -> Iterator[tuple[int, NDArray, PatchFeatures]]:
     """Each whole image, and then up to `most` windows of each, the finest for certain."""
     windows = {}
-    for i, boxes in boxed.items():
+    for i, example in boxed.items():
+        boxes = objects(example)
         yield i, WHOLE, PatchFeatures(block.load()[i])
         pyramid, own = Pyramid(block.sizes[i], settings), [NO_WINDOWS]
         for level in range(1, pyramid.depth + 1):
