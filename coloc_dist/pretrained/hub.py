@@ -1,11 +1,11 @@
 """Loading a pinned transformers model, from the hub or from a folder that the user names."""
 
+import gc
 import hashlib
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from coloc_dist.downloads import download, file_digest, first_line
 from coloc_dist.errors import ColocError
 
 _LOADING = threading.Lock()  # so that a worker's threads share one model
+_LOADED: dict[tuple, Any] = {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,8 @@ class Checkpoint:
     needed_by: str
     """The option that asks for the model."""
     folder_option: str
+    adapter: Callable[[Any], Any] = lambda model: model
+    """From the torch module, in float32, to what `load` returns."""
 
     @property
     def remedy(self) -> str:
@@ -54,14 +57,26 @@ class Checkpoint:
         return files[0].parent
 
     def load(self, folder: str | None, device: str) -> Any:
-        """The torch module, in float32 and ready for inference. Each process loads it once."""
+        """The model, ready for inference. A process keeps one at a time, to stay within memory."""
+        key = self, folder, self.digest(folder), device
         with _LOADING:
-            return _load(self, folder, self.digest(folder), device)
+            if key not in _LOADED:
+                _LOADED.clear()
+                gc.collect()
+                _LOADED[key] = self.adapter(_load(self, folder, device))
+            return _LOADED[key]
 
 
-@lru_cache(maxsize=2)
-def _load(checkpoint: Checkpoint, folder: str | None, digest: str | None, device: str) -> Any:
-    """`digest` is here so that a folder is loaded again when its content changes."""
+def has_bfloat16(device: str) -> bool:
+    """In hardware. It is then two or three times as fast as float32, and otherwise far slower."""
+    import torch
+
+    if device == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()
+
+
+def _load(checkpoint: Checkpoint, folder: str | None, device: str) -> Any:
     try:
         import torch
         import transformers

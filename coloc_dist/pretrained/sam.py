@@ -4,38 +4,19 @@ The layers are transformers'. They are called from here, since its own forward p
 1,024 × 1,024 pixels, and its encoder is half as slow again on a CPU.
 """
 
-import threading
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from coloc_dist.pretrained.hub import Checkpoint
+from coloc_dist.pretrained.hub import Checkpoint, has_bfloat16
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-SAM = Checkpoint(
-    model="facebook/sam2.1-hiera-tiny",
-    revision="de431c4043854a71d8101e17995dfe596bf101a5",
-    files={
-        "config.json": "860aff9751b139d83a4ad7df1e5535416fded533e0ead02625edbefcb9953cce",
-        "model.safetensors": "48c14467e5cf9e51870511feb72c89688e82dd74523142c0538b663e193ac2a7",
-    },
-    architecture="Sam2Model",
-    needed_by="--masks",
-    folder_option="--mask-weights",
-)
 SIDE = 448  # of the input: sharper masks against time; a multiple of 224 fills whole windows
 MEAN, DEVIATION = np.array([[123.675, 116.28, 103.53], [58.395, 57.12, 57.375]], np.float32)
-_LOADING = threading.Lock()  # so that a worker's threads share one network
-
-
-def load(folder: str | None, device: str) -> "Network":
-    with _LOADING:
-        return _network(SAM.load(folder, device))
 
 
 class Network:
@@ -43,7 +24,7 @@ class Network:
         import torch
 
         self.model, self.device = model, model.device
-        self.dtype = torch.bfloat16 if _has_bfloat16(self.device.type) else torch.float32
+        self.dtype = torch.bfloat16 if has_bfloat16(self.device.type) else torch.float32
         centres = (torch.arange(SIDE // 16, device=self.device) + 0.5) / (SIDE // 16)
         grid = torch.stack(torch.meshgrid(centres, centres, indexing="xy"), dim=-1)
         self.token_positions = model.shared_image_embedding(grid).permute(2, 0, 1)[None]
@@ -91,7 +72,18 @@ class Network:
         return [self.model.mask_decoder.conv_s0(by_4), self.model.mask_decoder.conv_s1(by_8), by_16]
 
 
-_network = lru_cache(maxsize=2)(Network)  # as many as `hub` keeps: a model is converted once
+SAM = Checkpoint(
+    model="facebook/sam2.1-hiera-tiny",
+    revision="de431c4043854a71d8101e17995dfe596bf101a5",
+    files={
+        "config.json": "860aff9751b139d83a4ad7df1e5535416fded533e0ead02625edbefcb9953cce",
+        "model.safetensors": "48c14467e5cf9e51870511feb72c89688e82dd74523142c0538b663e193ac2a7",
+    },
+    architecture="Sam2Model",
+    needed_by="--masks",
+    folder_option="--mask-weights",
+    adapter=Network,
+)
 
 
 def _hiera_block(block: Any, tokens: "Tensor") -> "Tensor":
@@ -116,12 +108,3 @@ def _hiera_block(block: Any, tokens: "Tensor") -> "Tensor":
 def _max_pool(tokens: "Tensor") -> "Tensor":
     rows = tokens[:, ::2].maximum(tokens[:, 1::2])
     return rows[:, :, ::2].maximum(rows[:, :, 1::2])
-
-
-def _has_bfloat16(device: str) -> bool:
-    """In hardware. It is then two or three times as fast as float32, and otherwise far slower."""
-    import torch
-
-    if device == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()

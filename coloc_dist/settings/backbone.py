@@ -15,8 +15,11 @@ class BackboneSettings(Section):
     device: Literal["cpu", "cuda"] = Field(
         "cpu", description="Where the backbone and the other models run."
     )
+    prompt_weights: str | None = Field(
+        None, description="dino: a folder with OWL-ViT's files, for --prompt; no download then."
+    )
 
-    @field_validator("weights", mode="before")
+    @field_validator("weights", "prompt_weights", mode="before")
     @classmethod
     def _absolute(cls, folder: object) -> object:
         """A worker may have another working directory."""

@@ -62,7 +62,7 @@ class _Image(NamedTuple):
 
 def prepare(settings: Settings) -> None:
     """Fetch and load the model, or raise `ColocError`."""
-    sam.load(settings.mask_weights, settings.device)
+    sam.SAM.load(settings.mask_weights, settings.device)
 
 
 def run(
@@ -155,7 +155,7 @@ def _outline_batch(
         with suppress(Damaged):  # or missing
             found[image] = [Outline(*it) for it in _cache(job, image).read_json(image.name)]
     for image, pixels in _decode([it for it in images if it not in found], inputs, job):
-        network = sam.load(job.settings.mask_weights, job.settings.device)
+        network = sam.SAM.load(job.settings.mask_weights, job.settings.device)
         found[image] = outline(network, pixels, image.size, np.array(image.boxes))
         _cache(job, image).write_json(image.name, found[image])
     return found

@@ -13,7 +13,7 @@ from tests.pretrained.painted import bounds, paint
 @pytest.fixture(scope="module")
 def network():
     try:
-        return sam.load(None, "cpu")
+        return sam.SAM.load(None, "cpu")
     except ColocError as error:
         if str(error).startswith("Cannot load"):
             raise

@@ -35,7 +35,7 @@ def true_box(number):
 def model(monkeypatch):
     red = Red()
     monkeypatch.setattr(tightening, "PADDING", 0)  # so that a box ends on its object
-    monkeypatch.setattr(outline.sam, "load", lambda folder, device: red)
+    monkeypatch.setattr(type(outline.sam.SAM), "load", lambda *_: red)
     return red
 
 
