@@ -5,7 +5,7 @@ import hashlib
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +29,7 @@ class Checkpoint:
     needed_by: str
     """The option that asks for the model."""
     folder_option: str
-    adapter: Callable[[Any], Any] = lambda model: model
+    adapter: Callable[[Any], Any] = field(default=lambda model: model, repr=False)
     """From the torch module, in float32, to what `load` returns."""
 
     @property

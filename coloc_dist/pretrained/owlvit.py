@@ -10,7 +10,6 @@ from PIL import Image
 
 from coloc_dist.boxes import Boxes
 from coloc_dist.errors import ColocError
-from coloc_dist.nms import nms
 from coloc_dist.pretrained.hub import Checkpoint, has_bfloat16
 
 CHECKPOINT = Checkpoint(
@@ -46,6 +45,8 @@ def detect(pixels: NDArray, text: str, folder: str | None, device: str) -> Boxes
     """The distinct boxes of a `(height, width, 3)` uint8 RGB image, in fractions, best first."""
     model = CHECKPOINT.load(folder, device)
     import torch  # after `load`, which explains its absence
+
+    from coloc_dist.nms import nms  # numba is slow to import, and a client has no use for it
 
     square = np.asarray(Image.fromarray(pixels).resize((SIDE, SIDE), Image.Resampling.BICUBIC))
     image = torch.from_numpy((square / np.float32(255) - MEAN) / DEVIATION).permute(2, 0, 1)

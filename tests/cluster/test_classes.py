@@ -8,8 +8,9 @@ import pytest
 from PIL import Image
 
 from coloc_dist import ColocError, Run, apply, colocalize, export
-from coloc_dist.boxes import iou
+from coloc_dist.boxes import area, iou
 from coloc_dist.demo import paste, scenery
+from coloc_dist.masks import decode
 from tests.scenes import boxes_in, coloc, corners, film
 
 LEFT, RIGHT = (20, 70, 120, 170), (190, 60, 290, 160)
@@ -193,3 +194,20 @@ def test_the_command_sums_up_what_it_found(learned, pool, tmp_path):
     done = coloc("apply", learned / "out", pool, "--out", tmp_path / "applied", "--workers", 1)
     assert "Looked for 3 classes in 3 images" in done.stdout
     assert "Images that hold each: fish 1, house 1, ladybird 1." in done.stdout
+
+
+def test_masks_follow_the_merge_and_apply(again, learned, pool, client, tmp_path):
+    pytest.importorskip("transformers")
+    try:
+        result = again(masks=True)
+    except ColocError as error:
+        pytest.skip(f"needs SAM's weights: {error}")
+    applied = apply(result.out, pool, client=client)
+    [unlisted] = sure(result.boxes, listed=False)
+    assert hits(unlisted, RIGHT) and len(sure(applied.boxes)) == 3
+    for row in [*sure(result.boxes), *sure(applied.boxes)]:
+        assert (
+            0.5 < decode(row["mask"], row["height"]).pixels.sum() / area(np.array(corners(row))) < 1
+        )
+    again()
+    assert boxes_in(tmp_path / "out") == boxes_in(learned / "out")

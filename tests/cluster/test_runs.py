@@ -24,7 +24,7 @@ def test_the_tables_follow_the_contract(run, tmp_path):
     result = run(tmp_path / "in")
 
     table = boxes_in(tmp_path / "out")
-    assert table.column_names == [*CONTRACT.split(), "given", "track"]
+    assert table.column_names == [*CONTRACT.split(), "given", "track", "listed", "mask"]
     rows = [row for row in table.to_pylist() if row["rank"] == 0]
     assert [row["path"] for row in rows] == [*truth, str(tmp_path / "in/007/copy.png")]
     for row in rows:

@@ -37,7 +37,7 @@ def test_in_float32_it_equals_the_forward_pass_of_transformers(network, monkeypa
     model, grid = Sam2Model.from_pretrained(sam.SAM.locate(None)), sam.SIDE // 16
     model.backbone_feature_sizes = [(grid * it, grid * it) for it in (4, 2, 1)]
     model.prompt_encoder.image_embedding_size = grid, grid
-    monkeypatch.setattr(sam, "_has_bfloat16", lambda device: False)
+    monkeypatch.setattr(sam, "has_bfloat16", lambda device: False)
     pixels, box = paint((sam.SIDE, sam.SIDE), (90, 40, 300, 200)), np.array([[0.2, 0.1, 0.7, 0.5]])
     [(logits, quality)] = sam.Network(model.requires_grad_(False))(pixels, box)
     image = torch.tensor((pixels - sam.MEAN) / sam.DEVIATION).permute(2, 0, 1)[None]
