@@ -1,6 +1,6 @@
 """Every instance, on the ten field sets and the VOC sample, beside OWL-ViT.
 
-python -m benchmarks.field suite peer ablation curve --out runs [--sets pennfudan voc]
+python -m benchmarks.field suite peer masks ablation curve --out runs [--sets pennfudan voc]
 
 A class is scored on the images filed under it, less its examples. A set's figure is the mean over
 its classes. `suite` times fresh runs, and the later parts reuse their features.
@@ -193,6 +193,17 @@ def peer(sets: list[Set], preset: str) -> None:
     show_means("OWL-ViT", means)
 
 
+def masks(sets: list[Set], preset: str) -> None:
+    """The field sets have their examples. After `suite`, the cost is that of the masks alone."""
+    means = {}
+    for one in sets:
+        examples = ("--examples", one.examples) if one.examples else ()
+        cost = coloc("run", one.source, "--out", one.out, "--preset", preset, "--masks", *examples)
+        means[one.name] = mean(one.score())
+        show(f"masks: {one.name}", means[one.name], cost)
+    show_means("masks", means)
+
+
 def ablation(sets: list[Set], preset: str) -> None:
     """The field sets have their examples."""
     for name, settings in ABLATIONS.items():
@@ -205,7 +216,10 @@ def ablation(sets: list[Set], preset: str) -> None:
 
 
 def curve(sets: list[Set], preset: str) -> None:
-    """Three draws of ten images a class. Every count is scored without all ten."""
+    """Three draws of ten images a class. Every count is scored without all ten.
+
+    To save time, no class is looked for in another's images.
+    """
     rows = {count: defaultdict(list) for count in COUNTS}
     for one in sets:
         classes = [[it for it in own if it in one.truth] for own in one.classes(()).values()]
@@ -217,7 +231,7 @@ def curve(sets: list[Set], preset: str) -> None:
                     keys = [key for own in draw for key in own[:count]]
                     boxes = ([*key[::-1], *box[:4]] for key in keys for box in one.truth[key])
                     csv.writer(file).writerows([["path", "label", "x0", "y0", "x1", "y1"], *boxes])
-                one.run(table if count else None, preset=preset)
+                one.run(table if count else None, preset=preset, other_classes=0)
                 without = {key for own in draw for key in own[: max(COUNTS)]}
                 rows[count][one.name].append(mean(one.score(without)))
             show(f"{count} examples: {one.name}", np.mean(rows[count][one.name], axis=0))
@@ -226,7 +240,7 @@ def curve(sets: list[Set], preset: str) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (suite, peer, ablation, curve)}
+    parts = {part.__name__: part for part in (suite, peer, masks, ablation, curve)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--data", type=Path, default=SHARED)

@@ -23,6 +23,7 @@ NAMES = {
     "pottedplant": "potted plant",
     "tvmonitor": "tv monitor",
 } | {name: f"{name} logo" for name in LOGOS}
+NAMES |= {name: f"{name} playing card" for name in ("ace", "king", "nine")}
 SURE = 0.1  # the threshold of the model card's example
 
 

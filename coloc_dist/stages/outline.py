@@ -8,6 +8,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -125,10 +126,10 @@ def _outlines(
     images.sort(key=lambda it: inputs[it.fingerprint].path)
     batches = chunks(images, IMAGES_A_TASK)
     own = [{it.fingerprint: inputs[it.fingerprint] for it in batch} for batch in batches]
+    found = chain(*workers.map(_outline_batch, batches, own, job=job.without_boxes()))
     return {
         (image._replace(boxes=()), box): one
-        for found in workers.map(_outline_batch, batches, own, job=job.without_boxes())
-        for image, outlines in found.items()
+        for image, outlines in zip(images, found, strict=True)
         for box, one in zip(image.boxes, outlines, strict=True)
     }
 
@@ -149,7 +150,7 @@ def _remove_stale(job: Job, images: Sequence[_Image], inputs: Mapping[str, Input
 
 def _outline_batch(
     images: Sequence[_Image], inputs: Mapping[str, Input], job: Job
-) -> dict[_Image, list[Outline]]:
+) -> list[list[Outline]]:
     found = {}
     for image in images:
         with suppress(Damaged):  # or missing
@@ -158,7 +159,7 @@ def _outline_batch(
         network = sam.SAM.load(job.settings.mask_weights, job.settings.device)
         found[image] = outline(network, pixels, image.size, np.array(image.boxes))
         _cache(job, image).write_json(image.name, found[image])
-    return found
+    return [found[image] for image in images]
 
 
 def _decode(
