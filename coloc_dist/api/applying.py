@@ -41,3 +41,10 @@ def classes_to_apply(
     if set(only) <= set(labels) <= set(learned):
         return asked, labels
     return [replace(merge_sources(classes), label=UNLABELLED)], sorted(set(only or learned))
+
+
+def check_unlabelled(settings: Settings, has_boxes: bool) -> None:
+    if has_boxes:
+        raise ColocError("Images without a label take no boxes. Give them to the run that learns.")
+    if not settings.other_classes:
+        raise ColocError("--other-classes 0 would look for nothing in images without a label.")

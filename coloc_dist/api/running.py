@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
-from coloc_dist.api.applying import classes_to_apply, inherited_settings
+from coloc_dist.api.applying import check_unlabelled, classes_to_apply, inherited_settings
 from coloc_dist.api.inputs import Path, Sources, gather, select
 from coloc_dist.api.negatives import gather_negatives, samples
 from coloc_dist.api.prompts import GivenPrompts, gather_prompts
@@ -123,8 +123,8 @@ def submit(
     else:
         classes = select(inputs.classes, only)
         labels = [source.label for source in classes]
-    if (is_pool := classes[0].label == UNLABELLED) and (examples is not None or boxes is not None):
-        raise ColocError("Images without a label take no boxes. Give them to the run that learns.")
+    if is_pool := classes[0].label == UNLABELLED:
+        check_unlabelled(chosen, has_boxes=examples is not None or boxes is not None)
     user = read_user_boxes(examples, boxes, inputs)
     recorded = _recorded(chosen, temporal_similarity, source_run)
     named = gather_negatives(negatives, forget_negatives, folder, chosen, is_fitted=not source_run)

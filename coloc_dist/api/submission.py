@@ -67,7 +67,10 @@ class Result:
 
 @dataclass(frozen=True)
 class Submission:
-    """Use it in a `with` block. Leaving the block stops what has not finished."""
+    """Use it in a `with` block. Leaving the block stops the classes that have not finished.
+
+    If all have, it waits for their merge.
+    """
 
     run: Run
     earlier: Run | None
@@ -98,5 +101,8 @@ class Submission:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._resources.close()
+    def __exit__(self, error: type | None, *_: object) -> None:
+        with self._resources:
+            ended = (it.done() and not it.cancelled() for it in self.futures.values())
+            if not error and all(ended):
+                self.wait()

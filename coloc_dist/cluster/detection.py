@@ -15,21 +15,39 @@ from coloc_dist.store.run import Run
 
 
 class DetectionCoordinator(Coordinator):
+    def prepare(self, labels: tuple[str, ...]) -> tuple[Detector | None, dict[str, Shared]]:
+        """What the hosts of a merge need. Any one of the classes can do this."""
+        return self._recovering(partial(self._prepare, labels))
+
     def host(self, detector: Detector | None, shared: Shared) -> dict[str, pa.Table]:
         """Merge the images of a published class. Return the other classes' rows in them."""
-        return self._recovering(partial(self._host, detector, shared))
+        try:
+            return self._recovering(partial(self._host, detector, shared))
+        finally:
+            self.progress.add_merged()
+
+    def publish(self, record: ClassRecord, received: pa.Table) -> ClassRecord:
+        task = partial(self.workers.map, merge.publish, [self.job], [record], [received])
+        return self._recovering(task)[0]
 
     def apply(self, learned_in: Run, labels: Sequence[str]) -> list[ClassRecord]:
         """Look for some of a run's classes in images that have no label."""
         return self._recovering(partial(self._apply, learned_in, labels))
 
+    def _prepare(self, labels: tuple[str, ...]) -> tuple[Detector | None, dict[str, Shared]]:
+        run, detector = self.job.run, None
+        [shared] = self.workers.map(merge.shared_contents, [run], [labels])
+        if len(labels) > 1 and self.job.settings.seeks_other_classes:
+            [detector] = self.workers.map(Detector.of, [labels], [run], [run], [self.job.recipe])
+        return detector, shared
+
     def _host(self, detector: Detector | None, shared: Shared) -> dict[str, pa.Table]:
-        job, labels = self.job, detector.labels if detector else ()
+        job = self.job
         if not job.files.has("index"):  # the user may delete `stages/`
             index.run(job, self.source, self.workers)
         if detector:
             self._detect(detector, shared)
-        [rows] = self.workers.map(merge.hosted_rows, [job], [shared], [labels])
+        [rows] = self.workers.map(merge.hosted_rows, [job], [shared], [detector])
         self._drop_features()
         return merge.store(job, self._outlined(rows, job.run))
 
@@ -41,7 +59,7 @@ class DetectionCoordinator(Coordinator):
         self.job, every = job, learned_in.learned_labels()
         [detector] = self.workers.map(Detector.of, [every], [learned_in], [job.run], [job.recipe])
         self._detect(detector, None, labels)
-        [rows] = self.workers.map(pool.found_rows, [job], [every], [labels])
+        [rows] = self.workers.map(pool.found_rows, [job], [detector], [labels])
         records = pool.publish_classes(job, self._outlined(rows, learned_in), labels, learned_in)
         self._drop_features()
         return records

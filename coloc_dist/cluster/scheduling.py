@@ -9,19 +9,17 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from typing import TypeVar
 
-import pyarrow as pa
 from distributed import Client
 from threadpoolctl import threadpool_limits
 
 from coloc_dist.cluster.checks import check_code, check_models, check_versions
 from coloc_dist.cluster.clients import connected, default_workers, embedded
 from coloc_dist.cluster.detection import DetectionCoordinator
+from coloc_dist.cluster.merging import MergeFailed, merge_classes
 from coloc_dist.cluster.tasks import DaskWorkers
 from coloc_dist.errors import ColocError
 from coloc_dist.io import ClassSource, forget_archives
 from coloc_dist.settings import Settings
-from coloc_dist.stages import merge
-from coloc_dist.stages.detect import Detector
 from coloc_dist.stages.job import UNLABELLED, Job
 from coloc_dist.stages.keys import result_modules
 from coloc_dist.stages.negatives import Extracted
@@ -113,7 +111,8 @@ class ClassScheduler:
             records = self._each(self._apply, self._plan.classes)[UNLABELLED]
         else:
             own = self._each(self._run, self._plan.classes)
-            records = self._merge([*filter(None, map(own.get, self._plan.labels))])
+            records = [*filter(None, map(own.get, self._plan.labels))]
+            records = merge_classes(self._plan, records, self._try_each, self.progress)
         with self._changed:
             if not self._fault:
                 self.ended.set_result(records)
@@ -141,37 +140,12 @@ class ClassScheduler:
                 self.futures[label].set_result(record)
         return record
 
-    def _merge(self, own: list[ClassRecord]) -> list[ClassRecord]:
-        """Return the command's own records, as they stand after the merge."""
-        records, key = self._plan.to_merge(own)
-        if not records:
-            return own
-        labels, workers, run = tuple(records), DaskWorkers(self._client), self._plan.run
-        hosts = [self._plan.published(record) for record in records.values()]
-        self.progress.merged = 0, len(hosts)
-        detector, recipe = None, hosts[0][0].recipe
-        if len(labels) > 1 and recipe.settings.seeks_other_classes:
-            [detector] = workers.map(Detector.of, [labels], [run], [run], [recipe])
-        [shared] = workers.map(merge.shared_contents, [run], [labels])
-
-        def host(coordinator: DetectionCoordinator) -> dict[str, pa.Table] | str:
-            rows = self._or_reason(
-                partial(coordinator.host, detector, shared[coordinator.job.label])
-            )
-            self.progress.add_merged()
-            return rows
-
-        hosted = self._each(host, hosts)
-        received = merge.exchange([it for it in hosted.values() if not isinstance(it, str)])
-
-        def publish(coordinator: DetectionCoordinator) -> ClassRecord:
-            job = coordinator.job
-            failure = it if isinstance(it := hosted[job.label], str) else ""
-            record = records[job.label].model_copy(update={"merged": key, "unmerged": failure})
-            return coordinator.workers.map(merge.publish, [job], [record], [received[job.label]])[0]
-
-        merged = self._each(publish, hosts)
-        return [merged.get(record.label, record) for record in own]
+    def _try_each(
+        self,
+        function: Callable[[DetectionCoordinator], T],
+        classes: Sequence[tuple[Job, ClassSource]],
+    ) -> dict[str, T | str]:
+        return self._each(lambda it: self._or_reason(partial(function, it)), classes)
 
     def _each(
         self,
@@ -238,7 +212,7 @@ class ClassScheduler:
             self._plan.run.write_record(self._plan.record(label, "waiting"))
 
     def _ends_the_run(self, error: BaseException) -> ColocError | None:
-        if isinstance(error, Displaced):
+        if isinstance(error, Displaced | MergeFailed):
             return error
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
             return ColocError(

@@ -64,7 +64,7 @@ def run(
         hosted = ((i, own) for i, own in enumerate(listings) if not own or own[0] == job.label)
         return {i: [number[label] for label in own] for i, own in hosted}
 
-    job.files.clear("detect")  # the list of the windows that it used last time
+    job.files.remove("detect")  # with the list of the windows that it used last time
     blocks = cut_blocks(job.without_boxes(), listed, windows.zooms(job, "detect", listed, inputs))
     parts = workers.map(
         _detect,
@@ -81,14 +81,16 @@ def run(
 
 def is_done(job: Job, detector: Detector, shared: Shared | None, only: Collection[str]) -> bool:
     with suppress(Damaged):
-        return bool(job.files.read_arrays("detect")["of"] == _depends_on(detector, shared, only))
+        load(job, detector, shared, only)
+        return True
     return False
 
 
-def load(job: Job) -> Boxes:
+def load(job: Job, detector: Detector, shared: Shared | None, only: Collection[str] = ()) -> Boxes:
     """For each of the class's images. `data["label"]` counts in the detector's labels."""
     arrays = job.files.read_arrays("detect")
-    del arrays["of"]
+    if arrays.pop("of") != _depends_on(detector, shared, only):
+        raise Damaged("the output of detect is that of other classes")
     return Boxes.from_arrays(arrays)
 
 

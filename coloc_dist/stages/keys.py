@@ -65,7 +65,6 @@ def stage_keys(job: Job, inputs: Sequence["Input"]) -> dict[str, str]:
     zoom = [settings.get(name) for name in ("zoom_patches", "zoom_area")]
     add("detect", ["stages.detect", f"{recipe}.detect"], keys["extract"], zoom)
     keys["masks"] = digest([code_digest("stages.outline"), mask_model(job.settings)])
-    add("merge", [], keys["publish"])
     return keys
 
 

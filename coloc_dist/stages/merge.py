@@ -10,11 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from coloc_dist.stages import detect, rows
-from coloc_dist.stages.detect import MIN_UNLISTED_SCORE, Shared
+from coloc_dist.stages.detect import MIN_UNLISTED_SCORE, Detector, Shared
 from coloc_dist.stages.job import Job
 from coloc_dist.store.records import ClassRecord
 from coloc_dist.store.results import SURE
 from coloc_dist.store.run import Run
+from coloc_dist.store.stage_files import Damaged
 
 
 def shared_contents(run: Run, labels: Sequence[str]) -> dict[str, Shared]:
@@ -30,8 +31,8 @@ def shared_contents(run: Run, labels: Sequence[str]) -> dict[str, Shared]:
     return {label: shared[label] for label in labels}
 
 
-def hosted_rows(job: Job, shared: Shared, detected: Sequence[str]) -> pa.Table:
-    """All classes' rows in the images that this class hosts. `detected` are a detector's labels."""
+def hosted_rows(job: Job, shared: Shared, detector: Detector | None) -> pa.Table:
+    """All classes' rows in the images that this class hosts."""
     guests = defaultdict(list)
     for fingerprint, (host, *others) in shared.items():
         for label in others if host == job.label else ():
@@ -39,9 +40,9 @@ def hosted_rows(job: Job, shared: Shared, detected: Sequence[str]) -> pa.Table:
     away = [fingerprint for fingerprint, labels in shared.items() if labels[0] != job.label]
     parts = [_drafts(job.run, job.label).filter(~_among(away))]
     parts += [_drafts(job.run, label).filter(_among(guests[label])) for label in sorted(guests)]
-    if not detected:
+    if not detector:
         return rows.ranked(pa.concat_tables(parts))
-    found = rows.detected(job, detect.load(job), detected)
+    found = rows.detected(job, detect.load(job, detector, shared), detector.labels)
     every = rows.contested(pa.concat_tables([*parts, found]))
     return rows.ranked(every.filter(pc.field("listed") | (pc.field("score") >= MIN_UNLISTED_SCORE)))
 
@@ -65,13 +66,22 @@ def exchange(stored: Iterable[Mapping[str, pa.Table]]) -> dict[str, pa.Table]:
 
 def publish(job: Job, record: ClassRecord, received: pa.Table) -> ClassRecord:
     """Replace a class's boxes. An image whose host has failed keeps those that it had."""
-    own = [] if record.unmerged else [job.files.read_table("merge")]
+    own = []
+    if not record.unmerged:
+        try:
+            own = [job.files.read_table("merge")]
+        except Damaged:
+            if (now := job.run.record(job.label)) and now.merged == record.merged:
+                return now  # another submitter has made the same merge
+            raise
     merged, drafts = pa.concat_tables([*own, received]), _drafts(job.run, job.label)
     covered = merged.filter(merged["listed"])["fingerprint"].unique()
     boxes = rows.ranked(pa.concat_tables([merged, drafts.filter(~_among(covered))]))
     is_sure = ~pc.field("listed") & (pc.field("score") >= SURE)
     record = record.model_copy(update={"unlisted": len(boxes.filter(is_sure))})
-    return job.run.replace_boxes(record, *(it.drop("fingerprint") for it in (drafts, boxes)))
+    record = job.run.replace_boxes(record, *(it.drop("fingerprint") for it in (drafts, boxes)))
+    job.files.remove("merge")
+    return record
 
 
 def _drafts(run: Run, label: str) -> pa.Table:

@@ -59,10 +59,11 @@ class Plan:
         is_merged = all(it.merged == key and not it.unmerged for it in done.values())
         return {} if is_merged else done, key
 
-    def published(self, record: ClassRecord) -> tuple[Job, ClassSource]:
+    def published(self, record: ClassRecord, merge_key: str) -> tuple[Job, ClassSource]:
         """A finished class as it was published, perhaps by another submitter."""
         examples = tuple(read_examples(self.run, record.label))  # they may add frames to a video
-        job = Job(record.label, self.run, self.settings, examples, keys=record.keys)
+        keys = record.keys | {"merge": merge_key}
+        job = Job(record.label, self.run, self.settings, examples, keys=keys)
         return job, self._sources[record.label]
 
     @cached_property

@@ -20,13 +20,11 @@ from coloc_dist.store.tables import CORNERS, SCHEMAS
 MAX_ABSENT_CLASSES = 32  # with more, a class that nothing in an image suggests has no row there
 
 
-def found_rows(job: Job, labels: Sequence[str], only: Sequence[str]) -> pa.Table:
-    """Each class's best box has rank 0, and the class is present if that is likelier than not.
-
-    `labels` are the detector's, and `only` those that were looked for.
-    """
-    boxes = _with_absent(detect.load(job), np.flatnonzero(np.isin(labels, only)))
-    found = rows.contested(rows.detected(job, boxes, labels))
+def found_rows(job: Job, detector: detect.Detector, only: Sequence[str]) -> pa.Table:
+    """A class's best box has rank 0, and the class is present if that is likelier than not."""
+    classes = np.flatnonzero(np.isin(detector.labels, only))
+    boxes = _with_absent(detect.load(job, detector, None, only), classes)
+    found = rows.contested(rows.detected(job, boxes, detector.labels))
     found = rows.ranked(rows.with_column(found, "listed", np.ones(len(found), bool)))
     firsts = np.arange(len(found)) - found["rank"].to_numpy()
     found = rows.with_column(found, "present", found["score"].to_numpy()[firsts] >= SURE)

@@ -18,7 +18,7 @@ from coloc_dist.errors import ColocError
 from coloc_dist.io.folder import Folder
 from coloc_dist.store.names import file_stem
 from coloc_dist.store.records import FORMAT_VERSION, ClassRecord, RunRecord
-from coloc_dist.store.stage_files import pack_arrays, unpack_arrays
+from coloc_dist.store.stage_files import DAMAGE, pack_arrays, unpack_arrays
 from coloc_dist.store.tables import SCHEMAS, read_parquet, to_parquet
 from coloc_dist.threads import thread_map
 
@@ -188,4 +188,11 @@ class Run:
 
     def learned(self, label: str) -> dict[str, NDArray]:
         """The class's model, as the recipe fitted it."""
-        return unpack_arrays(self.folder.read(f"learned/{file_stem(label)}.npz"))
+        file = f"learned/{file_stem(label)}.npz"
+        try:
+            return unpack_arrays(self.folder.read(file))
+        except DAMAGE:
+            raise ColocError(
+                f"{self.folder}/{file}, the model of {label!r}, is missing or damaged. "
+                "Run that class again."
+            ) from None

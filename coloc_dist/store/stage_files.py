@@ -67,9 +67,11 @@ class StageFiles:
     def read_table(self, stage: str) -> pa.Table:
         return self._read(stage, "parquet", read_parquet)
 
-    def clear(self, stage: str) -> None:
-        """Delete the stage's folder."""
-        self.folder.remove(self._stem(stage))
+    def remove(self, stage: str) -> None:
+        """Delete a stage's file and its folder."""
+        for name in self.folder.names():
+            if name.partition(".")[0] == self._stem(stage):
+                self.folder.remove(name)
 
     def remove_stale(self, *also: str) -> None:
         """Delete what lies under other keys, and `also` the output of some stages."""
@@ -84,8 +86,8 @@ class StageFiles:
     def _read(self, stage: str, suffix: str, parse: Callable[[bytes], Any]) -> Any:
         try:
             return parse(self.folder.read(f"{self._stem(stage)}.{suffix}"))
-        except _DAMAGE as error:
+        except DAMAGE as error:
             raise Damaged(f"the output of {stage}: {error}") from None
 
 
-_DAMAGE = FileNotFoundError, EOFError, ValueError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error
+DAMAGE = FileNotFoundError, EOFError, ValueError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error

@@ -1,13 +1,14 @@
 """Every class in every image, and `apply` on images without a label."""
 
 import shutil
+from concurrent.futures import wait
 
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
-from coloc_dist import ColocError, Run, apply, colocalize, export
+from coloc_dist import ColocError, Run, apply, colocalize, export, submit
 from coloc_dist.boxes import area, iou
 from coloc_dist.demo import paste, scenery
 from coloc_dist.masks import decode
@@ -188,6 +189,26 @@ def test_apply_fails_clearly(learned, pool, client):
     assert "broken.png" in broken.failed["fish"] and len(broken.failed) == 3
     with pytest.raises(ColocError, match="take no boxes"):
         apply(learned / "out", pool, client=client, examples=[None])
+    with pytest.raises(ColocError, match="look for nothing"):
+        apply(learned / "out", pool, client=client, other_classes=0)
+
+
+def test_a_damaged_model_of_a_class_that_is_not_run_is_named(again, tmp_path):
+    next(tmp_path.glob("out/learned/fish*")).write_bytes(b"PK")
+    (tmp_path / "e.csv").write_text("path,label,x0,y0,x1,y1\nhouse/0.png,house,20,60,125,165\n")
+    with pytest.raises(ColocError, match=r"Cannot merge.*'fish', is missing or damaged"):
+        again(only="house", examples=tmp_path / "e.csv")
+    assert sure(again().boxes, listed=False)
+
+
+def test_submitters_at_once_end_with_the_boxes_of_one_run(learned, client, tmp_path):
+    options = {"out": tmp_path, "client": client}
+    with (
+        submit(learned / "in", only=["fish", "house"], **options) as first,
+        submit(learned / "in", only="ladybird", **options) as second,
+    ):
+        wait([*first.futures.values(), *second.futures.values()])
+    assert boxes_in(tmp_path) == boxes_in(learned / "out")
 
 
 def test_the_command_sums_up_what_it_found(learned, pool, tmp_path):
