@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from coloc_dist.boxes import area
+from coloc_dist.boxes import area, intersection
 from coloc_dist.recipes.dino import constants as const
 from coloc_dist.recipes.dino import head, search
 from coloc_dist.recipes.dino.pyramid import Pyramid, into, out_of
@@ -147,3 +147,12 @@ def test_empty_boxes_from_the_head_become_valid_ones(monkeypatch, box, boxed):
     monkeypatch.setattr(head, "_session", Head)
     examples = [SMALL[:1] if boxed else None, None]
     assert_valid(proposal_of(DINO, small_scenes()[:2], examples=examples))
+
+
+def test_of_too_many_windows_the_neediest_are_kept():
+    pyramid = Pyramid(np.array([4000, 4000]), Settings.of())
+    corners = np.indices((5, 5)).reshape(2, -1).T / 5 + 0.1
+    boxes, needs = np.hstack([corners, corners + 0.005]), np.linspace(1, 2, 25)
+    every, kept = (pyramid.cover(boxes, needs, 4, most) for most in (None, 3))
+    assert len(every) == 25 and len(kept) == 3
+    assert (intersection(kept, boxes[-3:]).max(axis=0) > 0).all()

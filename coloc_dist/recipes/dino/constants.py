@@ -70,6 +70,7 @@ CORRECTION_RIDGE = 5  # so many example boxes get half of their correction; more
 SMALL_SPANS = 1.5, 3.0  # from needing the next level to not; higher is more exact, and slower
 MIN_NEED = 0.7  # in small objects, for a window to be opened; less finds more, and is slower
 SMALL_CLASS_WEIGHT = 2  # times more need where the examples are small; more finds fainter ones
+MAX_WINDOWS = 24  # at a level that the examples do not call for; more finds more, slowly
 MIN_SPAN = 0.4  # at which an object leaves a trace; more starts from finer tiles
 MAX_ENLARGEMENT = 2.5  # of an image's pixels; more boxes tinier objects, and noise
 WINDOW_MARGIN = 0.04  # of a window, clear of the boxes that it is for; more needs more windows

@@ -49,8 +49,11 @@ class Pyramid:
         low = np.stack(starts, axis=-1).reshape(-1, 2)
         return np.hstack([low, low + shape])
 
-    def cover(self, boxes: NDArray, needs: NDArray, level: int) -> NDArray:
-        """Few windows that hold the boxes, greedily from the top. Each meets enough need."""
+    def cover(self, boxes: NDArray, needs: NDArray, level: int, most: int | None = None) -> NDArray:
+        """Few windows that hold the boxes, greedily from the top. Each meets enough need.
+
+        Of more than `most`, those that meet the most need are kept.
+        """
         if level > self.depth or needs.sum() < const.MIN_NEED:
             return NO_WINDOWS
         shape = self._shape(level)
@@ -59,6 +62,7 @@ class Pyramid:
         boxes, needs = boxes[needs > 0], needs[needs > 0]
         low, high = (boxes[:, :2] - margin).clip(0), (boxes[:, 2:] + margin).clip(0, 1 - 1e-9)
         around, windows = np.indices((STEPS + 2, STEPS + 2)).reshape(2, -1).T, []
+        met = []
         for seed in np.argsort(low[:, 1], kind="stable"):
             if not needs[seed]:
                 continue
@@ -70,8 +74,10 @@ class Pyramid:
             if gains.max() >= const.MIN_NEED:
                 best = gains.argmax()
                 windows.append([*starts[best], *starts[best] + shape])
+                met.append(gains[best])
                 needs[near[holds[best]]] = 0
-        return np.reshape(windows, (-1, 4)).clip(0, 1)
+        kept = np.sort(np.argsort(np.negative(met), kind="stable")[:most])
+        return np.reshape(windows, (-1, 4))[kept].clip(0, 1)
 
     def _shape(self, level: int) -> NDArray:
         """A window's width and height. It is square, as far as the image allows."""

@@ -82,26 +82,29 @@ def _search(
             if level in pyramids[i].first_level(sides):
                 closer[i] = pyramids[i].tiles(level)
             else:
-                small = _small(seen, models, pyramids[i], level)
-                closer[i] = pyramids[i].cover(small.xyxy, eagerness * small.score, level)
+                closer[i] = _cover(seen, models, pyramids[i], level, eagerness)
         if level > max(it.depth for it in pyramids.values()):
             break
         windows, views = closer, block.zoom(closer, settings.zoom_patches)
     return [{number: _merge(own) for number, own in found[i].items()} for i in images]
 
 
-def _small(seen: Found, models: Mapping[int, ClassModel], pyramid: Pyramid, level: int) -> Boxes:
-    """What the level before has seen, scored by how much it needs this one."""
-    small = [Boxes.of(NO_WINDOWS, np.zeros(0))]
+def _cover(
+    seen: Found, models: Mapping[int, ClassModel], pyramid: Pyramid, level: int, eagerness: float
+) -> NDArray:
+    """The windows on the small objects that the level before has seen."""
+    small, is_expected = [Boxes.of(NO_WINDOWS, np.zeros(0))], False
     for number, views in seen.items():
         if level > pyramid.first_level(sides := models[number].sides):
             boxes = Boxes.concatenate(views)
             needs = boxes.data["presence"] ** 2 * pyramid.smallness(boxes.xyxy, level - 1)
             # Where the examples are small too, a small box is likelier to be an object.
-            typical = np.r_[0, 0, np.exp(sides)]
-            needs *= 1 + const.SMALL_CLASS_WEIGHT * pyramid.smallness(typical, level - 1)
-            small.append(Boxes.of(boxes.xyxy, needs))
-    return Boxes.concatenate(small)
+            expected = pyramid.smallness(np.r_[0, 0, np.exp(sides)], level - 1)
+            small.append(Boxes.of(boxes.xyxy, needs * (1 + const.SMALL_CLASS_WEIGHT * expected)))
+            is_expected |= expected > 0
+    # A class that has taken a texture for its object, such as print, finds need all over an image.
+    every, most = Boxes.concatenate(small), None if is_expected else const.MAX_WINDOWS
+    return pyramid.cover(every.xyxy, eagerness * every.score, level, most)
 
 
 def _detect(features: PatchFeatures, window: NDArray, model: ClassModel, size: NDArray) -> Boxes:
