@@ -40,7 +40,7 @@ def test_the_tables_follow_the_contract(run, tmp_path):
     assert record.gap <= 1e-3 and record.rounds >= 1
     assert list(record.seconds) == ["index", "extract", "fit", "propose", "solve", "publish"]
     stated = json.loads((tmp_path / "out/run.json").read_text())
-    assert (stated["format_version"], stated["settings"]["words"]) == (3, 64)
+    assert (stated["format_version"], stated["settings"]["words"]) == (4, 64)
     # The broken file may have a shard to itself, which holds no arrays.
     shards = [zarr.open_group(path, mode="r") for path in tmp_path.glob("out/features/*/*.zarr")]
     assert sum(len(it["thumbnail"].attrs["shapes"]) for it in shards if "thumbnail" in it) == 5
