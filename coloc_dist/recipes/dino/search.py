@@ -101,7 +101,7 @@ def _cover(
             # Where the examples are small too, a small box is likelier to be an object.
             expected = pyramid.smallness(np.r_[0, 0, np.exp(sides)], level - 1)
             small.append(Boxes.of(boxes.xyxy, needs * (1 + const.SMALL_CLASS_WEIGHT * expected)))
-            is_expected |= expected > 0
+            is_expected |= bool(expected)
     # A class that has taken a texture for its object, such as print, finds need all over an image.
     every, most = Boxes.concatenate(small), None if is_expected else const.MAX_WINDOWS
     return pyramid.cover(every.xyxy, eagerness * every.score, level, most)
